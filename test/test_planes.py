@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 from mirror_seg_core import Intrinsics, Tracker, repair_depth
 from mirror_seg_core.files import read_depth, read_unchanged
+from mirror_seg_core.geometry.axes import estimate_axes
 from mirror_seg_core.geometry.clouds import clearing_points, obstacle_points
-from mirror_seg_core.geometry.gravity import estimate_down
 from mirror_seg_core.geometry.planes import fit_regions
 from mirror_seg_core.geometry.repair import apply_depth_rules
 from mirror_seg_core.geometry.surfaces import describe_surfaces
@@ -58,6 +58,19 @@ def test_a_frame_that_stands_out_from_the_wall():
     assert worst_error(scene, window((60, 170), (100, 220)), face) < 0.01
 
 
+def test_a_cabinet_that_shows_one_side():
+    wall, face = plane((0, 0, -1), 1.5), plane((0, 0, -1), 1.35)
+    scene = np.where(window((60, 170), (216, 220)), face, wall)
+    assert worst_error(scene, window((60, 170), (220, 300)), face) < 0.01
+
+
+def test_one_edge_in_a_corner_is_enough_if_the_room_is_square():
+    face, side = plane((0.5, 0, -1), 1.0), plane((-1, 0, -0.5), 0.9)
+    mask, reflection = face < side, np.minimum(side, plane((0.5, 0, -1), 3.0))
+    repaired = repair_depth(np.where(mask, reflection, side), mask, LENS)
+    assert np.abs(repaired[mask] / face[mask] - 1).max() < 0.03
+
+
 def test_a_leaning_mirror():
     wall, face = plane((0, 0, -1), 2.2), plane((0, -0.15, -1), 2.0)
     scene = np.minimum(np.where(window((25, 215), (115, 205)), face, wall), plane((0, -1, 0), 0.9))
@@ -79,11 +92,13 @@ def test_two_mirrors_in_a_corner_give_two_surfaces():
         assert surface.outline @ surface.normal == pytest.approx(-surface.offset, abs=1e-3)
 
 
-def test_gravity_from_a_pitched_and_rolled_camera():
+def test_axes_from_a_pitched_and_rolled_camera():
     down = np.array([0.1, 0.9, 0.35]) / np.linalg.norm([0.1, 0.9, 0.35])
     wall = np.cross(down, (1, 0, 0.2))
     depth = np.minimum(plane(-down, 1.2), plane(wall * -np.sign(wall[2]), 3))
-    assert estimate_down(depth, LENS) @ down > 0.9995
+    axes = estimate_axes(depth, LENS)
+    assert axes.down @ down > 0.9995 and axes.squareness > 0.9
+    assert np.abs(axes.walls @ wall).max() > 0.9995 * np.linalg.norm(wall)
 
 
 def test_the_annotated_real_mirror_is_within_five_percent(data):

@@ -10,22 +10,24 @@ from functools import cached_property
 
 import numpy as np
 
+from mirror_seg_core.geometry.axes import Axes
 from mirror_seg_core.geometry.border import OFFSETS, Samples
 
 _DRAWS = np.random.default_rng(0).random((2, 3, 96))
-_TRIPLES = 32
+_TRIPLES, _SQUARE = 32, 32
 _OFFSET_WEIGHTS = np.linspace(1, 0.35, len(OFFSETS), dtype=np.float32)[:, None, None]
 _TOLERANCE = 0.008
 """A sample fits a plane within this share of its depth, plus 1 cm and 0.1% for each metre."""
-_CORNER_GAIN = 0.15
+_CORNER_GAIN = 0.25
 """How much better two planes must score than one."""
+_RIM_M, _RIM_SHARE = (0.03, 0.45), 0.15
 
 
 @dataclass(frozen=True)
 class Evidence:
     border: Samples
     inside: Samples
-    down: np.ndarray
+    axes: Axes
 
     @cached_property
     def per_tolerance(self) -> np.ndarray:
@@ -39,7 +41,8 @@ def _cross(a: np.ndarray, b: np.ndarray) -> np.ndarray:
 
 
 def _candidates(evidence: Evidence) -> np.ndarray:
-    """Planes (n, 3) through three border points, and upright ones through two."""
+    """Planes (n, 3) through three border points, upright ones through two, and ones that are
+    parallel to a wall through one."""
     inverse, rays = evidence.border.inverse, evidence.border.rays
     offsets, spokes = inverse.shape
     spoke = (_DRAWS[0] * spokes).astype(int)
@@ -48,14 +51,16 @@ def _candidates(evidence: Evidence) -> np.ndarray:
     offset = np.tile((_DRAWS[1, 0] ** 1.5 * offsets).astype(int), (3, 1))
     # Some take it farther out, which finds the wall beside a mirror that shows one side only.
     offset[1, ::6] = offsets - 1
+    offset[0, -_SQUARE // 2 :] = 0
     first_known = np.isnan(inverse).argmin(0)[spoke]
     offset = np.where(np.isnan(inverse[offset, spoke]), first_known, offset)
     first, second, third = rays[offset, spoke] / inverse[offset, spoke, None]
-    third[_TRIPLES:] = first[_TRIPLES:] + evidence.down
+    third[_TRIPLES:] = first[_TRIPLES:] + evidence.axes.down
     normals = _cross(second - first, third - first)
+    normals[-_SQUARE::2], normals[1 - _SQUARE :: 2] = evidence.axes.walls
     distances = (normals * first).sum(1, keepdims=True)
     usable = np.abs(distances[:, 0]) > 1e-5
-    facing = [[0, 0, np.nanmax(inverse)]]
+    facing = [[0, 0, np.fmax.reduce(inverse, None)]]
     return np.concatenate([normals[usable] / distances[usable], facing], dtype=np.float32)
 
 
@@ -74,36 +79,53 @@ def _score(
     """The score and the share of supporting spokes, from each candidate's inverse depths.
 
     Things may stand in front of a mirror's border, but little of it lies behind the mirror, and no
-    reflection lies in front. A rim just in front of a plane means that the plane is the wall, and
-    that the mirror stands out from it.
+    reflection lies in front.
     """
     misfit = _misfit(evidence, on_border)
     closeness = _closeness(misfit)
     weighted = closeness * _OFFSET_WEIGHTS
     behind = np.fmax.reduce(misfit, 0) < -2
-    frame = (misfit[0] > 1.5) & (misfit[0] < 10)
-    spokes = weighted.max(0) + 0.07 * weighted.sum(0) - np.float32(0.5) * (behind | frame)
+    spokes = weighted.max(0) + 0.07 * weighted.sum(0) - behind
     in_front = (evidence.inside.inverse[:, None] > 1.06 * on_inside) | (on_inside < 0.02)
     score = spokes.sum(0) / len(spokes) - in_front.sum(0, np.float32) / len(in_front)
     return score, closeness.max(0).sum(0) / len(spokes)
 
 
-def _tilt(planes: np.ndarray, down: np.ndarray) -> np.ndarray:
-    """The sine of each plane's lean."""
-    return np.abs(planes @ down) / np.sqrt((planes * planes).sum(1))
-
-
 def _refine(plane: np.ndarray, evidence: Evidence) -> np.ndarray:
-    """Least squares on the supporting samples, drawn upright where they leave the lean open."""
-    border = evidence.border
+    """Least squares on the supporting samples. Where they leave it open, the plane is drawn
+    upright, and parallel to a wall that it nearly follows."""
+    border, axes = evidence.border, evidence.axes
     closeness = _closeness(_misfit(evidence, border.rays @ plane[:, None]))
     weights = (closeness * _OFFSET_WEIGHTS**4).ravel()
     rays = border.rays.reshape(-1, 3).astype(float)
     residual = np.where(weights > 0, border.inverse.ravel() - rays @ plane, 0)
-    upright = 0.05 * np.outer(evidence.down, evidence.down)
+    prior = 0.1 * axes.down * axes.down[:, None]
+    facing = np.abs(axes.walls @ plane)
+    if facing.min() < 0.25 * facing.max():
+        along = axes.walls[facing.argmin()]
+        prior += 0.2 * axes.squareness * along * along[:, None]
     weighted = rays.T * weights
-    normal_matrix = weighted @ rays + upright + 1e-3 * np.eye(3)
-    return plane + np.linalg.solve(normal_matrix, weighted @ residual - upright @ plane)
+    normal_matrix = weighted @ rays + prior + 1e-3 * np.eye(3)
+    return plane + np.linalg.solve(normal_matrix, weighted @ residual - prior @ plane)
+
+
+def _stand_out(wall: np.ndarray, evidence: Evidence) -> np.ndarray:
+    """Move a wall's plane forward to the rim of a cabinet or a leaning mirror, if one shows."""
+    border, down = evidence.border, evidence.axes.down
+    on_wall, distance = border.rays @ wall, 1 / np.sqrt(wall @ wall)
+    ahead = distance * (1 - on_wall[0] / border.inverse[0])
+    reaches_wall = (np.abs(_misfit(evidence, on_wall[..., None])[1:, :, 0]) < 1.5).any(0)
+    rim = reaches_wall & (ahead > _RIM_M[0] + 0.003 * distance) & (ahead < _RIM_M[1])
+    if rim.sum() < _RIM_SHARE * len(rim):
+        return wall
+    drops, ahead = border.rays[0, rim] @ down / border.inverse[0, rim], ahead[rim]
+    centred = drops - drops.mean()
+    lean = np.clip(centred @ ahead / (centred @ centred + 0.1), 0, 0.25)
+    shifts = ahead - lean * drops
+    shift = np.median(shifts)
+    if np.median(np.abs(shifts - shift)) > 0.02 or shift > 0.8 * distance:
+        return wall
+    return (wall * distance + lean * down) / (distance - shift)
 
 
 def find_planes(evidence: Evidence, remembered: np.ndarray) -> tuple[np.ndarray, float]:
@@ -111,18 +133,20 @@ def find_planes(evidence: Evidence, remembered: np.ndarray) -> tuple[np.ndarray,
 
     `remembered` (m, 3) are planes from the frame before, which compete with the new candidates.
     """
+    axes = evidence.axes
     planes = np.concatenate([remembered, _candidates(evidence)], dtype=np.float32)
     on_border, on_inside = evidence.border.rays @ planes.T, evidence.inside.rays @ planes.T
-    tilt = _tilt(planes, evidence.down)
+    normals = planes / np.sqrt((planes * planes).sum(1, keepdims=True))
+    tilt = np.abs(normals @ axes.down)
     lean = 0.2 * tilt + 0.6 * tilt * tilt
+    askew = np.minimum(3 * np.abs((normals @ axes.walls.T).prod(1)), 1)
+    nearness = np.log(np.maximum(on_inside.sum(0) / len(on_inside), 0.01))
     scores, support = _score(evidence, on_border, on_inside)
-    best = int((scores - lean).argmax())
+    best = int((scores - lean - 0.4 * axes.squareness * askew + 0.05 * nearness).argmax())
     chosen, score, share = [best], scores[best], support[best]
 
     if share < 0.75:
-        lengths = np.sqrt((planes * planes).sum(1))
-        across = np.abs(planes @ planes[best]) < 0.5 * lengths * lengths[best]
-        others = np.flatnonzero(across & (tilt < 0.15))
+        others = np.flatnonzero((np.abs(normals @ normals[best]) < 0.5) & (tilt < 0.15))
         if len(others):
             scores, support = _score(
                 evidence,
@@ -134,5 +158,7 @@ def find_planes(evidence: Evidence, remembered: np.ndarray) -> tuple[np.ndarray,
             if shows and scores[second] > score + _CORNER_GAIN:
                 chosen, share = [best, others[second]], support[second]
 
-    refined = np.array([_refine(planes[index], evidence) for index in chosen])
-    return refined, float(np.clip(share - lean[best], 0.01, 1))
+    refined = [_refine(planes[index], evidence) for index in chosen]
+    if len(refined) == 1:
+        refined = [_stand_out(refined[0], evidence)]
+    return np.array(refined), float(min(max(share - lean[best], 0.01), 1))

@@ -9,9 +9,9 @@ from functools import cached_property
 import cv2
 import numpy as np
 
+from mirror_seg_core.geometry.axes import estimate_axes
 from mirror_seg_core.geometry.border import sample_border, sample_inside
 from mirror_seg_core.geometry.consensus import Evidence, find_planes
-from mirror_seg_core.geometry.gravity import estimate_down
 from mirror_seg_core.geometry.intrinsics import Intrinsics
 
 FALLBACK_M = 0.3
@@ -88,7 +88,7 @@ def fit_regions(
         return []
     height, width = mask.shape
     lens = intrinsics or Intrinsics.from_field_of_view(_ASSUMED_FIELD_OF_VIEW, width, height)
-    down = estimate_down(depth, lens)
+    axes = estimate_axes(depth, lens)
     regions = []
     for window, pixels in _split(mask):
         corner = window[1].start, window[0].start
@@ -97,7 +97,7 @@ def fit_regions(
         if border.inverse.shape[1] >= _FEWEST_SPOKES:
             inside = sample_inside(depth, pixels, corner, lens)
             remembered = before.planes if before else np.empty((0, 3))
-            planes, confidence = find_planes(Evidence(border, inside, down), remembered)
+            planes, confidence = find_planes(Evidence(border, inside, axes), remembered)
             farthest = 2 / float(np.nanmin(border.inverse))
             found = Region(window, pixels, lens, planes, confidence, farthest)
             regions.append(_reconcile(found, before, inside.rays) if before else found)
