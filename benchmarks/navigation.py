@@ -3,6 +3,7 @@
 import argparse
 import json
 from collections import defaultdict
+from functools import cached_property
 from pathlib import Path
 
 import cv2
@@ -46,6 +47,15 @@ class Drive:
         self.distances = [(f.pose[:3, 3] - self.centre) @ normal for f in self.frames]
         self.behind = (self.ahead < -0.3) & (self.aside < meta["subject_width"] / 2 + 1)
 
+    @cached_property
+    def furniture(self) -> np.ndarray:
+        """The cells at or beside something real, which may stand in a doorway."""
+        layer, marked = Layer(self.centre), 0
+        for frame, truth in zip(self.frames, self.truths, strict=True):
+            feed_camera_layer(layer, truth, frame)
+            marked |= layer.lethal
+        return cv2.dilate(marked, None)
+
     def blocked(self, lethal: np.ndarray) -> bool:
         """Whether a robot heading for the subject's centre would meet a marked cell there."""
         return bool(
@@ -74,7 +84,7 @@ class Drive:
         early = maps[sum(distance >= 1 for distance in self.distances) - 1]
         contact, still = maps[len(self.frames) - 1], maps[-1]
         if not self.is_mirror:
-            return {"Doorways blocked, %": 100 * self.blocked(still)}
+            return {"Doorways wrongly blocked, %": 100 * self.blocked(still & ~self.furniture)}
         stages = [self.blocked(lethal) for lethal in (early, contact, still)]
         return {
             "Marked by 1 m, %": 100 * stages[0],

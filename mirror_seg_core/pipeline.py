@@ -11,8 +11,10 @@ import numpy as np
 
 from mirror_seg_core import frames
 from mirror_seg_core.errors import MirrorSegError
+from mirror_seg_core.geometry.growth import grow
 from mirror_seg_core.geometry.intrinsics import Intrinsics
 from mirror_seg_core.geometry.planes import fit_regions
+from mirror_seg_core.geometry.region import Region
 from mirror_seg_core.geometry.repair import apply_depth_rules
 from mirror_seg_core.geometry.surfaces import Surface, describe_surfaces
 from mirror_seg_core.predictor import Predictor
@@ -71,7 +73,8 @@ class MirrorSegmenter:
         rgb, depth = frames.checked_pair(rgb, depth)
         height, width = (rgb if depth is None else depth).shape[:2]
 
-        per_class = self.predictor.run(*self.predictor.inputs(rgb, depth))
+        small_rgb, small_depth = self.predictor.inputs(rgb, depth)
+        per_class = self.predictor.run(small_rgb, small_depth)
         coarse = np.minimum(per_class[self._class_indices].sum(0), 1)
         if tracker:
             coarse = tracker.smooth(coarse)
@@ -81,10 +84,13 @@ class MirrorSegmenter:
         if depth is None:
             return Result(mask, probability)
 
-        mask, earlier = tracker.carry_over(depth, mask) if tracker else (mask, [])
+        earlier: list[Region] = []
+        if tracker:
+            mask, earlier = tracker.carry_over(small_rgb, depth, coarse, mask)
         regions = fit_regions(depth, mask, intrinsics, earlier)
-        mask, filtered, repaired = apply_depth_rules(depth, regions)
+        grown = [grow(region, depth) for region in regions]
+        mask, filtered, repaired = apply_depth_rules(depth, grown)
         if tracker:
             tracker.remember(regions, mask)
-        surfaces = describe_surfaces(regions, mask) if intrinsics else []
+        surfaces = describe_surfaces(grown, mask) if intrinsics else []
         return Result(mask, probability, filtered, repaired, surfaces)

@@ -7,14 +7,16 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from mirror_seg_core.geometry.depth import resize_nearest, to_inverse
-from mirror_seg_core.geometry.planes import Region
+from mirror_seg_core.geometry.odometry import Motion, Odometer
+from mirror_seg_core.geometry.region import FILLING_SHARE, Region
+from mirror_seg_core.holding import Hold
 
 MAX_GAP_S = 0.5
 _RISE, _FALL = 0.8, 0.3
 _RECENT_FRAMES = 4
-_LONGEST_STEP_M, _BLIND_STEP_M = 0.25, 0.15
-_LOOMING_SHARE, _CONFIRMING_SHARE = 0.35, 0.1
+_BLIND_SPEED, _TOP_SPEED = 1.5, 2.5
+"""In m/s: what is assumed when a mirror fills the view and depth does not tell, and the most that
+is believed."""
 
 
 class Tracker:
@@ -22,21 +24,20 @@ class Tracker:
 
     def __init__(self, smoothing: bool = True) -> None:
         self.smoothing = smoothing
-        self._stamp = -np.inf
+        self._stamp, self._elapsed_s = -np.inf, 0.0
         self._forget()
 
     def _forget(self) -> None:
         self.regions: Sequence[Region] = ()
         self.mask: np.ndarray | None = None
         self._probability: np.ndarray | None = None
-        self._ahead: np.ndarray | None = None
         self._columns: deque[np.ndarray] = deque(maxlen=_RECENT_FRAMES)
 
     def at(self, stamp_s: float) -> Tracker:
         """Move on to this time, and forget everything if it went backwards or skipped."""
-        if not (self.smoothing and 0 <= stamp_s - self._stamp <= MAX_GAP_S):
+        self._stamp, self._elapsed_s = stamp_s, stamp_s - self._stamp
+        if not (self.smoothing and 0 <= self._elapsed_s <= MAX_GAP_S):
             self._forget()
-        self._stamp = stamp_s
         return self
 
     def smooth(self, probability: np.ndarray) -> np.ndarray:
@@ -48,45 +49,34 @@ class Tracker:
         self._probability = probability
         return probability
 
-    def carry_over(self, depth: np.ndarray, mask: np.ndarray) -> tuple[np.ndarray, list[Region]]:
-        """This frame's mask, and the last frame's regions moved by the camera's advance.
-
-        Close up, a mirror's frame leaves the view and the network sees only parts of it. So a
-        well-known mirror that looms keeps its pixels while some of the view is still flagged.
-        """
-        advance = self._advance(depth)
-        if self.mask is None or self.mask.shape != mask.shape:
+    def carry_over(
+        self, rgb: np.ndarray, depth: np.ndarray, probability: np.ndarray, mask: np.ndarray
+    ) -> tuple[np.ndarray, list[Region]]:
+        """This frame's mask with what is held, and the last frame's regions as they lie now."""
+        self._flagged, motion = mask, self._motion(rgb, depth)
+        if motion is None:
+            self._odometer, self._hold, self._speed = Odometer(rgb, depth), Hold(), 0.0
+            self.regions = ()
             return mask, []
-        # With neither a border nor a reflection to go by, assume that the robot drives on.
-        regions = [
-            region.approached(
-                advance if advance is not None else 0 if region.confidence else _BLIND_STEP_M
-            )
-            for region in self.regions
-        ]
-        for region in regions:
-            looms = region.is_held and np.count_nonzero(region.pixels) > _LOOMING_SHARE * mask.size
-            if looms and np.count_nonzero(mask) > _CONFIRMING_SHARE * mask.size:
-                mask = mask.copy()
-                mask[region.window] |= region.pixels & self.mask[region.window]
-        return mask, regions
+        regions = [region.after(motion) for region in self.regions]
+        return self._hold.follow(regions[0], motion, probability, self._elapsed_s, mask), regions
 
-    def _advance(self, depth: np.ndarray) -> float | None:
-        """Metres forward since the last frame, from how much nearer the view's middle has come.
-
-        A reflection comes nearer just as a real scene does.
-        """
-        earlier, self._ahead = (
-            self._ahead,
-            1 / to_inverse(resize_nearest(depth, (32, 24))[6:16, 8:24]),
-        )
-        if earlier is None:
+    def _motion(self, rgb: np.ndarray, depth: np.ndarray) -> Motion | None:
+        """None if there is no mirror to follow, or the scene is another."""
+        if self.mask is None or self.mask.shape != depth.shape or not self.regions:
             return None
-        changes = earlier - self._ahead
-        changes = changes[np.abs(changes) < _LONGEST_STEP_M]
-        return float(np.median(changes)) if changes.size else None
+        blind = np.count_nonzero(self.mask) > FILLING_SHARE * depth.size
+        guess = (_BLIND_SPEED if blind else self._speed) * self._elapsed_s
+        return self._odometer.step(rgb, depth, self.regions[0].lens, guess)
 
     def remember(self, regions: Sequence[Region], mask: np.ndarray) -> None:
+        """`regions` come largest first, and `mask` is the final one."""
+        if regions:
+            self._hold.update(regions[0], self._flagged, mask)
+        if regions and self.regions:
+            advance = self.regions[0].distance - regions[0].distance
+            if abs(advance) < _TOP_SPEED * self._elapsed_s:
+                self._speed += 0.5 * (advance / self._elapsed_s - self._speed)
         if self.mask is not None and self.mask.shape != mask.shape:
             self._columns.clear()
         self.regions, self.mask = regions, mask.copy()

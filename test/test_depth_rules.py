@@ -6,7 +6,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mirror_seg_core import Intrinsics, MirrorSegError, repair_depth
-from mirror_seg_core.geometry.planes import FALLBACK_M, fit_regions
+from mirror_seg_core.geometry.growth import grow
+from mirror_seg_core.geometry.planes import fit_regions
+from mirror_seg_core.geometry.region import FALLBACK_M
 from mirror_seg_core.geometry.repair import apply_depth_rules
 from mirror_seg_core.geometry.surfaces import describe_surfaces
 
@@ -35,12 +37,14 @@ def scenes(draw):
 
 
 @settings(max_examples=400)
-@given(scenes())
+@given(scenes(), st.booleans())
 @pytest.mark.filterwarnings("error")
-def test_the_rules_hold_for_any_mask(scene):
+def test_the_rules_hold_for_any_mask(scene, growing):
     depth, given_mask, lens = scene
     original = depth.copy()
     regions = fit_regions(depth, given_mask, lens)
+    if growing:
+        regions = [grow(region, depth) for region in regions]
     mask, filtered, repaired = apply_depth_rules(depth, regions)
     is_float = depth.dtype == np.float32
     measured = (depth > 0) & (depth < (np.inf if is_float else 65535))
@@ -48,7 +52,8 @@ def test_the_rules_hold_for_any_mask(scene):
 
     assert depth.tobytes() == original.tobytes()
     assert filtered.dtype == repaired.dtype == depth.dtype
-    assert not (mask & ~given_mask).any()
+    added = mask & ~given_mask
+    assert (repaired[added] < depth[added]).all() and measured[added].all()
     assert filtered[~mask].tobytes() == repaired[~mask].tobytes() == depth[~mask].tobytes()
     assert np.isnan(filtered[mask]).all() if is_float else not filtered[mask].any()
     assert valid[measured].all() and (repaired[measured] <= depth[measured]).all()
@@ -58,7 +63,9 @@ def test_the_rules_hold_for_any_mask(scene):
     for surface in describe_surfaces(regions, mask):
         assert np.isfinite(surface.outline).all() and 0 <= surface.confidence <= 1
         assert np.linalg.norm(surface.normal) == pytest.approx(1)
-    assert repair_depth(depth, given_mask, lens).tobytes() == repaired.tobytes()
+    if not growing:
+        assert not added.any()
+        assert repair_depth(depth, given_mask, lens).tobytes() == repaired.tobytes()
 
 
 def test_a_person_under_a_wrong_mask_leaves_it():

@@ -6,10 +6,11 @@ from helpers import NYU_LENS, plane_depth
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from mirror_seg_core import Intrinsics, Tracker, repair_depth
+from mirror_seg_core import Intrinsics, repair_depth
 from mirror_seg_core.files import read_depth, read_unchanged
 from mirror_seg_core.geometry.axes import estimate_axes
 from mirror_seg_core.geometry.clouds import clearing_points, obstacle_points
+from mirror_seg_core.geometry.growth import grow
 from mirror_seg_core.geometry.planes import fit_regions
 from mirror_seg_core.geometry.repair import apply_depth_rules
 from mirror_seg_core.geometry.surfaces import describe_surfaces
@@ -109,40 +110,6 @@ def test_the_annotated_real_mirror_is_within_five_percent(data):
     assert np.median(np.abs(repair_depth(depth, mask, NYU_LENS)[mask] / truth[mask] - 1)) < 0.05
 
 
-def track(tracker, stamp, depth, mask):
-    mask, earlier = tracker.at(stamp).carry_over(depth, mask)
-    regions = fit_regions(depth, mask, LENS, earlier)
-    mask, _, repaired = apply_depth_rules(depth, regions)
-    tracker.remember(regions, mask)
-    return repaired
-
-
-@pytest.fixture
-def tracker():
-    """Has seen a large mirror 1 m away, with its reflection at 4 m, for a few frames."""
-    tracker, mask = Tracker(), window((20, 220), (20, 300))
-    for k in range(4):
-        track(tracker, k / 30, np.where(mask, np.float32(4), np.float32(1)), mask)
-    return tracker
-
-
-@pytest.mark.parametrize("columns", [(0, 320), (100, 200)], ids=["all", "a part"])
-def test_a_known_mirror_that_fills_the_view_comes_nearer_with_its_reflection(tracker, columns):
-    repaired = track(tracker, 0.2, np.full(SHAPE, 3.8, np.float32), window((0, 240), columns))
-    assert repaired[20:220, 20:300] == pytest.approx(0.8, abs=0.01)
-    assert tracker.regions[0].confidence == 0
-
-
-def test_a_known_mirror_that_returns_nothing_is_taken_to_come_nearer(tracker):
-    blank, full = np.zeros(SHAPE, np.float32), np.ones(SHAPE, bool)
-    distances = [track(tracker, 0.2 + k / 30, blank, full)[120, 160] for k in range(8)]
-    assert distances[:2] == pytest.approx([1, 0.85]) and distances[-1] == pytest.approx(0.3)
-
-
-def test_a_known_mirror_goes_once_nothing_is_flagged(tracker):
-    assert (track(tracker, 0.2, np.full(SHAPE, 4, np.float32), np.zeros(SHAPE, bool)) == 4).all()
-
-
 def test_clouds_lie_on_the_mirror_and_clear_up_to_it():
     mask = window((60, 170), (100, 220))
     repaired = np.where(mask, np.float32(2), np.float32(4))
@@ -167,27 +134,19 @@ def test_a_region_needs_a_core_and_then_reaches_its_edge():
     )
 
 
-def flagged(segmenter, tracker, stamps, values):
-    card = segmenter.predictor.card
-    for stamp, value in zip(stamps, values, strict=True):
-        smoothed = tracker.at(stamp).smooth(np.full((2, 2), value, np.float32))
-        mask = decide(smoothed, (2, 2), card.threshold, card.extent_ratio, tracker.mask)
-        tracker.remember([], mask)
-        yield bool(mask.any())
+def grown_mask(depth, mask):
+    regions = [grow(region, depth) for region in fit_regions(depth, mask, LENS)]
+    return apply_depth_rules(depth, regions)[0]
 
 
-def test_tracking_is_quick_to_find_and_bridges_one_miss(segmenter):
-    found = list(
-        flagged(segmenter, Tracker(), np.arange(12) / 30, [0, 0.97, 0.97, 0.97, 0, 0.97] + [0] * 6)
-    )
-    assert found[2:6] == [True] * 4
-    assert not found[0] and not any(found[-3:])
+def test_a_mask_that_stops_short_grows_to_the_depth_edge_and_no_further():
+    mirror, doorway = window((40, 200), (60, 180)), window((20, 240), (190, 280))
+    depth = plane((0.2, 0, -1), 2) * np.where(mirror | doorway, np.float32(2), np.float32(1))
+    assert np.array_equal(grown_mask(depth, window((40, 200), (60, 160))), mirror)
 
 
-@pytest.mark.parametrize("stamp", [9.9, 10.6])
-def test_tracking_resets_when_time_jumps(stamp):
-    tracker = Tracker()
-    tracker.at(10).smooth(np.ones((2, 2), np.float32))
-    tracker.remember(["a region"], np.ones((2, 2), bool))
-    assert not tracker.at(stamp).smooth(np.zeros((2, 2), np.float32)).any()
-    assert not tracker.regions and not tracker.recent_columns.any()
+def test_a_free_standing_mirror_does_not_grow_over_the_room_behind_it():
+    mirror, frame = window((40, 200), (100, 180)), window((40, 206), (94, 186))
+    depth = np.where(frame & ~mirror, np.float32(1.5), np.float32(4))
+    mask = grown_mask(depth, mirror)
+    assert mask[mirror].all() and mask.sum() < 1.05 * mirror.sum()

@@ -9,10 +9,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mirror_seg_core.geometry.depth import to_inverse
 from mirror_seg_core.geometry.intrinsics import Intrinsics
-
-_COLUMNS = 32
+from mirror_seg_core.geometry.patches import find_patches
 
 
 @dataclass(frozen=True)
@@ -27,7 +25,8 @@ class Axes:
 
 
 def estimate_axes(depth: np.ndarray, lens: Intrinsics) -> Axes:
-    normals = _normals(depth, lens)
+    planes = find_patches(depth, lens).planes
+    normals = planes / np.sqrt((planes * planes).sum(0))
     down = _down(normals)
     x, y, z = down.tolist()
     level = np.array([[y, -x, 0], [x * z, y * z, -x * x - y * y]]) / max(np.hypot(x, y), 1e-6)
@@ -36,23 +35,6 @@ def estimate_axes(depth: np.ndarray, lens: Intrinsics) -> Axes:
     mean = ((sideways + 1j * forward) ** 4).sum() / (len(forward) + 10)
     cos, sin = np.cos(np.angle(mean) / 4), np.sin(np.angle(mean) / 4)
     return Axes(down, np.array([[cos, sin], [-sin, cos]]) @ level, float(abs(mean)))
-
-
-def _normals(depth: np.ndarray, lens: Intrinsics) -> np.ndarray:
-    """Unit normals (3, n) on a coarse grid, where the surface is flat."""
-    step = max(1, max(depth.shape) // _COLUMNS)
-    inverse = to_inverse(depth[step // 2 :: step, step // 2 :: step])
-    centre = inverse[1:-1, 1:-1]
-    left, right = inverse[1:-1, :-2], inverse[1:-1, 2:]
-    above, below = inverse[:-2, 1:-1], inverse[2:, 1:-1]
-    flat = np.abs(left + right - 2 * centre) + np.abs(above + below - 2 * centre) < 0.02 * centre
-    rows, columns = np.nonzero(flat)
-    a = (right - left)[flat] * (lens.fx / (2 * step))
-    b = (below - above)[flat] * (lens.fy / (2 * step))
-    x = ((columns + 1) * step + step // 2 - lens.cx) / lens.fx
-    y = ((rows + 1) * step + step // 2 - lens.cy) / lens.fy
-    normals = np.array([a, b, centre[flat] - a * x - b * y])
-    return normals / np.sqrt((normals * normals).sum(0))
 
 
 def _down(normals: np.ndarray) -> np.ndarray:

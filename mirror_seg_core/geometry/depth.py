@@ -6,6 +6,10 @@ import cv2
 import numpy as np
 
 UNMEASURED_MM = 65535
+FARTHEST_M = 65.0
+"""The farthest that a surface is put, since uint16 holds little more."""
+NOISE_M, NOISE_SHARE = 0.05, 0.05
+"""A pixel is off a surface if it differs by this much, plus this share of the surface's depth."""
 TOO_NEAR_M = 0.001
 """Stands for -inf, which a sensor reports for something nearer than it can measure."""
 
@@ -28,11 +32,35 @@ def to_inverse(depth: np.ndarray) -> np.ndarray:
     return 1 / np.where((metres > 0.05) & (metres < 1000), metres, np.float32(np.nan))
 
 
-def from_metres(metres: np.ndarray, dtype: np.dtype) -> np.ndarray:
-    """Positive distances as valid depth of this type."""
+def from_inverse(inverse: np.ndarray, dtype: np.dtype) -> np.ndarray:
+    """Positive float32 inverse depths as depth of this type."""
     if dtype == np.uint16:
-        return np.clip(metres * 1000 + 0.5, 1, UNMEASURED_MM - 1).astype(np.uint16)
-    return metres.astype(np.float32)
+        return (1000 / inverse + 0.5).astype(np.uint16)
+    return np.reciprocal(inverse)
+
+
+def far_where_unmeasured(depth: np.ndarray) -> np.ndarray:
+    """The same type, with its largest value wherever nothing was measured."""
+    if depth.dtype == np.uint16:
+        return np.maximum(depth - np.uint16(1), depth)  # 0 wraps round.
+    far = np.full_like(depth, np.inf)
+    return cv2.copyTo(depth, ((depth > 0) | (depth == -np.inf)).view(np.uint8), far)
+
+
+def _beyond_noise(surface: np.ndarray, direction: int) -> np.ndarray:
+    offset = direction * NOISE_M * (1000 if surface.dtype == np.uint16 else 1)
+    return cv2.addWeighted(surface, 1 + direction * NOISE_SHARE, surface, 0, offset)
+
+
+def not_in_front(far: np.ndarray, surface: np.ndarray) -> np.ndarray:
+    """`far` is from `far_where_unmeasured`."""
+    return far >= _beyond_noise(surface, -1)
+
+
+def behind(depth: np.ndarray, surface: np.ndarray) -> np.ndarray:
+    """Where depth is measured, and farther than `surface` by more than its noise."""
+    largest = UNMEASURED_MM if depth.dtype == np.uint16 else np.inf
+    return (depth > _beyond_noise(surface, 1)) & (depth < largest)
 
 
 def invalid_value(dtype: np.dtype) -> float:

@@ -11,6 +11,11 @@ import numpy as np
 from mirror_seg_core.errors import MirrorSegError
 
 
+def rescaling(x: float, y: float) -> np.ndarray:
+    """What a camera matrix is multiplied by when its image is resized by these factors."""
+    return np.array([[x, 0, (x - 1) / 2], [0, y, (y - 1) / 2], [0, 0, 1]])
+
+
 @dataclass(frozen=True)
 class Intrinsics:
     """Focal lengths and principal point of the depth image, in pixels."""

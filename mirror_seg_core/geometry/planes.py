@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -13,65 +12,20 @@ from mirror_seg_core.geometry.axes import estimate_axes
 from mirror_seg_core.geometry.border import sample_border, sample_inside
 from mirror_seg_core.geometry.consensus import Evidence, find_planes
 from mirror_seg_core.geometry.intrinsics import Intrinsics
+from mirror_seg_core.geometry.region import (
+    FALLBACK_M,
+    FILLING_SHARE,
+    Region,
+    Window,
+    cell_size,
+    enlarge,
+)
 
-FALLBACK_M = 0.3
-"""Where a mirror is put when nothing tells where it is."""
-NEAREST_M = 0.05
 _MOST_REGIONS = 12
 """Beyond this many, the smallest regions share one plane, which bounds a frame's time."""
 _FEWEST_SPOKES = 6
-_HELD_WITHIN_M = 2.0
+_MOST_TRUST = 6
 _ASSUMED_FIELD_OF_VIEW = 70
-
-Window = tuple[slice, slice]
-
-
-@dataclass(frozen=True)
-class Region:
-    """Connected mirror pixels: `pixels` is a bool image of `window` (rows, columns).
-
-    Each row p of `planes` gives inverse depth as p . ray; the nearest of them is the surface.
-    """
-
-    window: Window
-    pixels: np.ndarray
-    lens: Intrinsics
-    planes: np.ndarray
-    confidence: float
-    farthest: float
-    """A limit in metres, for where a plane runs off towards its horizon."""
-    agreements: int = 0
-    """How many frames have found these planes where the frame before them expected."""
-
-    @property
-    def is_held(self) -> bool:
-        """Known well and near, where a border that says otherwise is most likely reflection."""
-        return (
-            self.agreements >= 2 and np.linalg.norm(self.planes, axis=1).max() > 1 / _HELD_WITHIN_M
-        )
-
-    def approached(self, metres: float) -> Region:
-        """As seen after the camera has moved forward, but no nearer than the fallback."""
-        lengths = np.linalg.norm(self.planes, axis=1, keepdims=True)
-        left = np.maximum(1 - metres * self.planes[:, 2:], np.minimum(FALLBACK_M * lengths, 1))
-        return replace(self, planes=self.planes / left)
-
-    @cached_property
-    def inverse_depths(self) -> list[np.ndarray]:
-        """Of each plane, over the window."""
-        rows, columns = (np.arange(s.start, s.stop, dtype=np.float32) for s in self.window)
-        x, y = (columns - self.lens.cx) / self.lens.fx, (rows - self.lens.cy) / self.lens.fy
-        return [
-            np.add.outer(b * y + c, a * x, dtype=np.float32) for a, b, c in self.planes.tolist()
-        ]
-
-    def surface_depth(self) -> np.ndarray:
-        """Metres, over the window."""
-        inverse = np.maximum(self.inverse_depths[-1], np.float32(1 / self.farthest))
-        for other in self.inverse_depths[:-1]:
-            np.maximum(inverse, other, out=inverse)
-        np.minimum(inverse, np.float32(1 / NEAREST_M), out=inverse)
-        return np.reciprocal(inverse, out=inverse)
 
 
 def fit_regions(
@@ -89,6 +43,7 @@ def fit_regions(
     height, width = mask.shape
     lens = intrinsics or Intrinsics.from_field_of_view(_ASSUMED_FIELD_OF_VIEW, width, height)
     axes = estimate_axes(depth, lens)
+    filling = np.count_nonzero(mask) > FILLING_SHARE * mask.size
     regions = []
     for window, pixels in _split(mask):
         corner = window[1].start, window[0].start
@@ -100,7 +55,7 @@ def fit_regions(
             planes, confidence = find_planes(Evidence(border, inside, axes), remembered)
             farthest = 2 / float(np.nanmin(border.inverse))
             found = Region(window, pixels, lens, planes, confidence, farthest)
-            regions.append(_reconcile(found, before, inside.rays) if before else found)
+            regions.append(_reconcile(found, before, inside.rays, filling) if before else found)
         elif before:
             regions.append(replace(before, window=window, pixels=pixels, confidence=0.0))
         else:
@@ -109,13 +64,23 @@ def fit_regions(
     return regions
 
 
-def _reconcile(found: Region, before: Region, rays: np.ndarray) -> Region:
-    """A held mirror does not jump away; otherwise the new planes win."""
-    new, old = (float((rays @ each.planes.T).max(1).mean()) for each in (found, before))
-    if new < 0.85 * old and before.is_held:
-        return replace(before, window=found.window, pixels=found.pixels, confidence=0.0)
-    agrees = 0.85 * old <= new < 1.25 * old
-    return replace(found, agreements=before.agreements + 1 if agrees else before.agreements // 2)
+def _reconcile(found: Region, before: Region, rays: np.ndarray, filling: bool) -> Region:
+    """New planes win if they agree with the last ones, or are nearer and well supported.
+
+    Close up, what passes for a border is often reflection. So a trusted mirror moves away only
+    after several frames have said so while its surroundings were in view.
+    """
+    new, old = ((rays @ each.planes.T).max(1) for each in (found, before))
+    nearer = new / np.maximum(old, 1e-3) - 1
+    if nearer.min() > -0.06:
+        if nearer.max() < 0.12:
+            return replace(found, trust=min(before.trust + 1, _MOST_TRUST))
+        if found.confidence > 0.6:
+            return replace(found, trust=before.trust)
+    if before.is_trusted:
+        trust = before.trust - (0 if filling else found.confidence**2)
+        return replace(before, window=found.window, pixels=found.pixels, confidence=0, trust=trust)
+    return replace(found, trust=before.trust / 2)
 
 
 def _overlapping(window: Window, regions: Sequence[Region]) -> Region | None:
@@ -129,20 +94,13 @@ def _overlapping(window: Window, regions: Sequence[Region]) -> Region | None:
 
 def _split(mask: np.ndarray) -> Iterator[tuple[Window, np.ndarray]]:
     """Label on a coarse grid, which is quick, and joins the tiles of one mirror."""
-    cell = max(1, max(mask.shape) // 160)
+    cell = cell_size(mask.shape)
     touched = cv2.dilate(mask.view(np.uint8), np.ones((cell, cell), np.uint8), anchor=(0, 0))
     count, labels, stats, _ = cv2.connectedComponentsWithStats(touched[::cell, ::cell])
     by_size = 1 + np.argsort(-stats[1:, cv2.CC_STAT_AREA], kind="stable")
     ranks = np.zeros(count, np.uint8)
     ranks[by_size] = np.minimum(np.arange(1, count), _MOST_REGIONS)
-    labels = ranks[labels]
+    labels = ranks.take(labels)
     for rank in range(1, min(count - 1, _MOST_REGIONS) + 1):
-        cells = (labels == rank).view(np.uint8)
-        x, y, width, height = cv2.boundingRect(cells)
-        own = cv2.resize(
-            cells[y : y + height, x : x + width], None, None, cell, cell, cv2.INTER_NEAREST
-        ).view(bool)
-        rows = slice(y * cell, min((y + height) * cell, mask.shape[0]))
-        columns = slice(x * cell, min((x + width) * cell, mask.shape[1]))
-        part = mask[rows, columns]
-        yield (rows, columns), part & own[: part.shape[0], : part.shape[1]]
+        window, pixels = enlarge(labels == rank, mask.shape)
+        yield window, pixels & mask[window]

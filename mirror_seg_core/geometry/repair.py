@@ -8,12 +8,10 @@ import cv2
 import numpy as np
 
 from mirror_seg_core import frames
-from mirror_seg_core.geometry.depth import from_metres, invalid_value, to_metres
+from mirror_seg_core.geometry.depth import behind, far_where_unmeasured, invalid_value, not_in_front
 from mirror_seg_core.geometry.intrinsics import Intrinsics
-from mirror_seg_core.geometry.planes import Region, fit_regions
-
-NOISE_M, NOISE_SHARE = 0.05, 0.05
-"""A pixel is real if it is nearer than the plane by this much, plus this share of its depth."""
+from mirror_seg_core.geometry.planes import fit_regions
+from mirror_seg_core.geometry.region import Region
 
 
 def apply_depth_rules(
@@ -22,19 +20,18 @@ def apply_depth_rules(
     """The final mask, the filtered depth and the repaired depth."""
     mask, filtered, repaired = np.zeros(depth.shape, bool), depth.copy(), depth.copy()
     for region in regions:
-        window, surface = region.window, region.surface_depth()
-        measured = to_metres(depth[window])
-        unmeasured = measured == 0
-        in_front = measured < surface * (1 - NOISE_SHARE) - NOISE_M
-        if depth.dtype == np.float32:
-            in_front |= depth[window] == -np.inf
-        mirror = region.pixels & (unmeasured | ~in_front)
+        window = region.window
+        surface, far = (
+            region.surface_depth(window, depth.dtype),
+            far_where_unmeasured(depth[window]),
+        )
+        mirror = region.pixels & not_in_front(far, surface)
+        if region.reach is not None:
+            mirror |= region.reach & behind(depth[window], surface)
         mask[window] |= mirror
-        blank = np.full(mirror.shape, invalid_value(depth.dtype), depth.dtype)
-        filtered[window] = cv2.copyTo(blank, mirror.view(np.uint8), filtered[window])
-        moved = mirror & (unmeasured | (surface < measured))
-        on_plane = from_metres(surface, depth.dtype)
-        repaired[window] = cv2.copyTo(on_plane, moved.view(np.uint8), repaired[window])
+        blank = np.full_like(far, invalid_value(depth.dtype))
+        cv2.copyTo(blank, mirror.view(np.uint8), filtered[window])
+        cv2.copyTo(np.minimum(surface, far, out=far), mirror.view(np.uint8), repaired[window])
     return mask, filtered, repaired
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from mirror_seg_core.geometry.planes import NEAREST_M, Region
+from mirror_seg_core.geometry.region import NEAREST_M, Region
 
 
 @dataclass(frozen=True)
@@ -24,16 +24,22 @@ class Surface:
     """How well the border supports the plane, up to 1; 0 if it is remembered or a fallback."""
 
 
+def _pixels_of_planes(region: Region, mask: np.ndarray) -> list[np.ndarray]:
+    pixels = mask[region.window] & (
+        region.pixels if region.reach is None else region.pixels | region.reach
+    )
+    if len(region.planes) == 1:
+        return [pixels]
+    first, second = region.inverse_depths(region.window)
+    return [pixels & (first >= second), pixels & (first < second)]
+
+
 def describe_surfaces(regions: Sequence[Region], mask: np.ndarray) -> list[Surface]:
     """One surface for each plane that still has pixels in the final `mask`."""
     surfaces = []
     for region in regions:
         corner = region.window[1].start, region.window[0].start
-        for plane, own in zip(region.planes, region.inverse_depths, strict=True):
-            pixels = region.pixels & mask[region.window]
-            for other in region.inverse_depths:
-                if other is not own:
-                    pixels &= own >= other
+        for plane, pixels in zip(region.planes, _pixels_of_planes(region, mask), strict=True):
             outlines, _ = cv2.findContours(
                 pixels.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE, offset=corner
             )

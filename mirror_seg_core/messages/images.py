@@ -9,7 +9,7 @@ import numpy as np
 
 from mirror_seg_core import frames
 from mirror_seg_core.errors import MirrorSegError
-from mirror_seg_core.geometry.intrinsics import Intrinsics
+from mirror_seg_core.geometry.intrinsics import Intrinsics, rescaling
 
 Message = Any
 """From rclpy or from rosbags, which share their field names."""
@@ -106,8 +106,7 @@ def calibration_field(info: Message, name: str) -> np.ndarray:
 
 def calibration_matrix(info: Message, name: str, width: int, height: int) -> np.ndarray:
     """CameraInfo's k (3x3) or p (3x4), for an image of this size."""
-    x, y = width / (info.width or 1), height / (info.height or 1)
-    rescale = np.array([[x, 0, (x - 1) / 2], [0, y, (y - 1) / 2], [0, 0, 1]])
+    rescale = rescaling(width / (info.width or 1), height / (info.height or 1))
     return rescale @ calibration_field(info, name).reshape(3, -1)
 
 
