@@ -10,7 +10,7 @@ else
   export AMENT_PREFIX_PATH := $(VENV)
 endif
 
-.PHONY: setup demo test lint benchmark
+.PHONY: setup demo test lint benchmark gpu
 
 setup: $(VENV)/.ready
 
@@ -32,5 +32,11 @@ lint: setup
 test: lint
 	PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 $(BIN)/python -m pytest $(PYTEST_ARGS)
 
+# Needs neither ROS nor a network: only this package's dependencies, pytest and hypothesis.
+gpu:
+	PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 $(PYTHON) -m pytest test/test_gpu.py
+	$(PYTHON) -m mirror_seg_core.cli bench --model all --device cuda --device torch-cuda
+
 benchmark: setup
+	$(BIN)/mirror-seg bench
 	$(BIN)/python benchmarks/node_rate.py

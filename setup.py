@@ -4,6 +4,8 @@ from setuptools import find_packages, setup
 
 NAME = "mirror_seg_ros"
 TRAIN = ["accelerate>=1.0", "tensorboard>=2.14"]
+ONNX = ["onnxscript>=0.3", "torch>=2.7"]
+CHECKS = ["hypothesis", "mypy", "onnxruntime", "psutil", "pytest", "ruff", "scikit-learn"]
 SYNTH = ["mitsuba>=3.6", "trimesh>=4.6"]
 
 
@@ -49,7 +51,8 @@ setup(
     extras_require={
         "train": TRAIN,
         "synth": SYNTH,
-        "test": [*TRAIN, *SYNTH, "hypothesis", "mypy", "psutil", "pytest", "ruff", "scikit-learn"],
+        "onnx": ONNX,
+        "test": [*TRAIN, *SYNTH, *ONNX, *CHECKS],
     },
     entry_points={
         "console_scripts": [

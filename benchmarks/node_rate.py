@@ -9,11 +9,11 @@ from pathlib import Path
 import numpy as np
 import psutil
 import rclpy
-from clip import clip_frames
 from rclpy.node import Node
 from sensor_msgs.msg import Image
 
 from mirror_seg_core.messages.images import stamp_ns
+from mirror_seg_core.timing.clip import clip_frames
 from mirror_seg_ros.camera import CameraPublisher
 from mirror_seg_ros.demo import node_process
 from mirror_seg_ros.loopback import stay_on_loopback

@@ -8,9 +8,8 @@ import time
 from itertools import cycle, islice
 from pathlib import Path
 
-from clip import clip_frames
-
 from mirror_seg_core.bags.clips import write_clip
+from mirror_seg_core.timing.clip import clip_frames
 
 
 def main() -> None:

@@ -9,7 +9,6 @@ from collections import Counter
 import numpy as np
 import psutil
 import rclpy
-from clip import clip_frames
 from node_rate import PROFILE
 from rclpy.node import Node
 from rclpy.qos import qos_profile_sensor_data
@@ -18,6 +17,7 @@ from sensor_msgs.msg import Image
 from mirror_seg_core.bags.clips import INPUT_TYPES
 from mirror_seg_core.messages.images import image_fields
 from mirror_seg_core.messages.outputs import OUTPUTS
+from mirror_seg_core.timing.clip import clip_frames
 from mirror_seg_ros.camera import CameraPublisher
 from mirror_seg_ros.conversion import message_class
 from mirror_seg_ros.demo import node_process

@@ -46,8 +46,9 @@ class DepthScaling(Strict):
     kind: Literal["metric", "normalised"] = "metric"
     range_m: float = Field(default=10.0, gt=0)
 
-    def __call__(self, depth: np.ndarray) -> np.ndarray:
-        return np.minimum(depth / self.range_m, 1) if self.kind == "metric" else depth
+    def __call__(self, depth: Any) -> Any:
+        """For an array or a tensor."""
+        return (depth / self.range_m).clip(max=1) if self.kind == "metric" else depth
 
 
 class Backbone(Strict):

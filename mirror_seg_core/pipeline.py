@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -39,6 +39,8 @@ class MirrorSegmenter:
         self.predictor = predictor
         self.threshold = predictor.card.threshold
         self._class_indices = predictor.card.class_indices(classes)
+        self.on_stage: Callable[[str], None] = lambda _: None
+        """Told the name of each stage of a frame as it ends, for timing."""
 
     @classmethod
     def load(
@@ -74,13 +76,16 @@ class MirrorSegmenter:
         height, width = (rgb if depth is None else depth).shape[:2]
 
         small_rgb, small_depth = self.predictor.inputs(rgb, depth)
+        self.on_stage("inputs")
         per_class = self.predictor.run(small_rgb, small_depth)
+        self.on_stage("network")
         coarse = np.minimum(per_class[self._class_indices].sum(0), 1)
         if tracker:
             coarse = tracker.smooth(coarse)
         rule = self.threshold, self.predictor.card.extent_ratio
         mask = decide(coarse, (width, height), *rule, tracker.mask if tracker else None)
         probability = cv2.resize(coarse, (width, height))
+        self.on_stage("mask")
         if depth is None:
             return Result(mask, probability)
 
@@ -89,8 +94,10 @@ class MirrorSegmenter:
             mask, earlier = tracker.carry_over(small_rgb, depth, coarse, mask)
         regions = fit_regions(depth, mask, intrinsics, earlier)
         grown = [grow(region, depth) for region in regions]
+        self.on_stage("planes")
         mask, filtered, repaired = apply_depth_rules(depth, grown)
         if tracker:
             tracker.remember(regions, mask)
         surfaces = describe_surfaces(grown, mask) if intrinsics else []
+        self.on_stage("depths")
         return Result(mask, probability, filtered, repaired, surfaces)

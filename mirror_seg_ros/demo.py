@@ -21,6 +21,7 @@ from sensor_msgs.msg import Image
 
 from mirror_seg_core import pictures
 from mirror_seg_core.bags.camera import RecordedCamera
+from mirror_seg_core.bags.clips import DEMO_CLIP
 from mirror_seg_core.errors import MirrorSegError
 from mirror_seg_core.files import write_image
 from mirror_seg_core.messages.images import stamp_ns
@@ -28,7 +29,6 @@ from mirror_seg_core.messages.stream import decode_distances, decode_rgb
 from mirror_seg_core.pipeline import Result
 from mirror_seg_ros.camera import CameraPublisher, raw_messages
 from mirror_seg_ros.loopback import stay_on_loopback
-from mirror_seg_ros.player import DEMO_CLIP
 from mirror_seg_ros.running import Interrupt, run_with_ros
 
 _SHOWN = ("mask", "depth_filtered", "depth_repaired")

@@ -10,12 +10,12 @@ from rclpy.time import Time
 from rosgraph_msgs.msg import Clock
 
 from mirror_seg_core.bags.camera import RecordedCamera
+from mirror_seg_core.bags.clips import DEMO_CLIP
 from mirror_seg_core.bags.topics import Topics
 from mirror_seg_core.errors import MirrorSegError
 from mirror_seg_ros.camera import CameraPublisher, raw_messages
 from mirror_seg_ros.running import Interrupt, run_with_ros
 
-DEMO_CLIP = Path(__file__).with_name("clip.mcap")
 _SETTLE_S = 1.0
 
 

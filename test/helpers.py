@@ -11,6 +11,7 @@ import numpy as np
 from mirror_seg_core import Intrinsics
 from mirror_seg_core.card import ModelSpec
 from mirror_seg_core.files import read_depth, read_rgb, read_unchanged
+from mirror_seg_core.timing.clip import clip_frames
 
 ROOT = Path(__file__).parent.parent
 NYU_LENS = Intrinsics(fx=519, fy=519, cx=304, cy=228)
@@ -30,6 +31,32 @@ SMALL_SPECS = {
         options={"backbone": "resnet18", "width": 8},
     ),
 }
+ENGINE_SPECS = SMALL_SPECS | {
+    "satnet": ModelSpec(
+        architecture="satnet",
+        input_size=(64, 64),
+        options={**_NARROW, "backbone": "swin_tiny_patch4_window7_224"},
+    )
+}
+
+
+def lively_model(name):
+    """A small network whose norms hold real statistics and whose answer varies over a picture."""
+    import torch
+
+    from mirror_seg_core.models.checkpoints import build_from_spec
+
+    torch.manual_seed(0)
+    model = build_from_spec(ENGINE_SPECS[name], pretrained=False)
+    for module in model.modules():
+        if isinstance(module, torch.nn.BatchNorm2d):
+            module.momentum = 1
+            torch.nn.init.uniform_(module.weight, 0.7, 1.3)
+    frames = clip_frames(*ENGINE_SPECS[name].input_size)[::3]
+    images = torch.tensor(np.array([frame.rgb for frame in frames])).permute(0, 3, 1, 2) / 255
+    with torch.no_grad():
+        model(images, torch.rand_like(images[:, :1]))
+    return model.eval()
 
 
 def nyu_frame(data, name):

@@ -16,7 +16,7 @@ pytest.importorskip("colcon_core")
 import rclpy
 from rig import Rig
 
-from mirror_seg_ros.player import DEMO_CLIP
+from mirror_seg_core.bags.clips import DEMO_CLIP
 
 
 @pytest.fixture(scope="module")

@@ -65,14 +65,9 @@ def test_views_and_read_only_arrays_give_the_same(segmenter, mirror_frames):
     )
 
 
-@pytest.mark.parametrize("device", ["openvino", "cuda"])
-def test_fast_engines_agree_with_plain_torch(device, mirror_frames):
-    if device == "cuda" and not torch.cuda.is_available():
-        pytest.skip("there is no GPU")
-    fast, plain = (
-        masks(MirrorSegmenter.load(device=d), mirror_frames) for d in (device, "torch-cpu")
-    )
-    assert iou(fast, plain) > 0.96
+def test_int8_agrees_with_plain_torch(segmenter, mirror_frames):
+    plain = MirrorSegmenter.load(device="torch-cpu")
+    assert iou(masks(segmenter, mirror_frames), masks(plain, mirror_frames)) > 0.96
 
 
 @pytest.mark.parametrize(

@@ -14,6 +14,7 @@ from mirror_seg_core.bags.writing import open_bag
 from mirror_seg_core.geometry.intrinsics import Intrinsics
 from mirror_seg_core.messages.images import image_fields
 
+DEMO_CLIP = Path(__file__).parents[2] / "mirror_seg_ros" / "clip.mcap"
 OPTICAL_FRAME = "camera_optical_frame"
 INPUT_TYPES = {
     "color/image": "sensor_msgs/msg/Image",

@@ -6,12 +6,13 @@ import sys
 
 import typer
 
-from mirror_seg_core.cli import inference, research
+from mirror_seg_core.cli import deployment, inference, research
 from mirror_seg_core.errors import MirrorSegError
 
 _EXTRAS = {
     **dict.fromkeys(("accelerate", "tensorboard"), "train"),
     **dict.fromkeys(("mitsuba", "drjit", "trimesh"), "synth"),
+    **dict.fromkeys(("onnx", "onnxscript"), "onnx"),
 }
 
 app = typer.Typer(
@@ -24,8 +25,9 @@ app = typer.Typer(
 for command in (
     inference.segment,
     inference.replay,
-    inference.prepare,
-    inference.export,
+    deployment.prepare,
+    deployment.export,
+    deployment.bench,
     research.train,
     research.evaluate,
     research.synth,

@@ -8,8 +8,6 @@ from typer import Argument, Option
 
 from mirror_seg_core.cli import options
 
-_COMMON_FRAMES = ((640, 480), (1280, 720))
-
 
 def segment(
     source: Annotated[
@@ -104,32 +102,3 @@ def replay(
         typer.echo(f"warning: {problem} (frames: {count})", err=True)
     flagged = f"{summary['frames_with_mirror']} of {summary['frames']} frames flagged"
     typer.echo(f"{flagged}; the report is {out / 'report.html'}")
-
-
-def export(
-    out: options.Out, model: options.Model = "default", backbone: options.Backbone = None
-) -> None:
-    """Write a bundle: a folder that serves as --model on a machine that is never online."""
-    from mirror_seg_core.bundles import write_bundle
-
-    write_bundle(model, backbone, out)
-    typer.echo(f"Copy {out} to the robot, and give it as the model.")
-
-
-def prepare(
-    model: options.Model = "default",
-    device: options.Device = "auto",
-    backbone: options.Backbone = None,
-) -> None:
-    """Download the backbone and compile the model, so that later runs need no network."""
-    from mirror_seg_core import hub
-    from mirror_seg_core.predictor import Predictor
-
-    predictor = Predictor(model, device, backbone)
-    if needed := predictor.card.backbone:
-        hub.verify(predictor.backbone or needed.name, needed)
-    for size in _COMMON_FRAMES:
-        predictor.warm_up(*size)
-    typer.echo(
-        f"{predictor.checkpoint.name} is ready to run offline: {predictor.engine.description}"
-    )

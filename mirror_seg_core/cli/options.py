@@ -8,7 +8,9 @@ from typing import Annotated
 from typer import Option
 
 Model = Annotated[str, Option(help="'default', or the path of a checkpoint or a bundle.")]
-Device = Annotated[str, Option(help="auto, cuda, cuda:N, cpu, openvino-float32 or torch-cpu.")]
+Device = Annotated[
+    str, Option(help="auto, cuda, cuda:N, cpu, openvino-float32, torch-cpu or torch-cuda.")
+]
 Backbone = Annotated[
     str | None, Option(help="A folder with the frozen backbone, in place of its download.")
 ]

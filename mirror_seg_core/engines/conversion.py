@@ -11,7 +11,7 @@ import transformers
 
 from mirror_seg_core.engines.quantisation import quantise
 from mirror_seg_core.engines.runtime import openvino
-from mirror_seg_core.engines.torch_engine import FrameNetwork
+from mirror_seg_core.engines.torch_engine import FrameNetwork, blank_frame
 from mirror_seg_core.models.checkpoints import load_checkpoint
 
 
@@ -25,8 +25,7 @@ def convert(
         quantise(model.get_submodule("backbone"), size)
     # Tracing reads every property of the backbone, and one of them logs about its training loss.
     transformers.utils.logging.set_verbosity_error()
-    width, height = size
-    example = torch.zeros(height, width, 3, dtype=torch.uint8), torch.zeros(height, width)
+    example = blank_frame(*size)
     with warnings.catch_warnings():
         # They say that the trace holds for this size alone, which is all that is asked of it.
         warnings.simplefilter("ignore")

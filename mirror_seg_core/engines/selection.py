@@ -13,7 +13,7 @@ import numpy as np
 
 from mirror_seg_core.errors import MirrorSegError
 
-DEVICES = "auto, cuda, cuda:N, cpu, openvino, openvino-float32 or torch-cpu"
+DEVICES = "auto, cuda, cuda:N, cpu, openvino, openvino-float32, torch-cpu or torch-cuda"
 
 
 class Engine(Protocol):
@@ -35,21 +35,26 @@ def _gpu_count() -> int:
     return torch.cuda.device_count() if torch.cuda.is_available() else 0
 
 
-def load_engine(checkpoint: Path, device: str, backbone: str | None, threads: int) -> Engine:
-    """`threads` limits the CPU threads; 0 leaves the choice to the engine."""
-    if device == "auto":
-        device = "cuda" if _gpu_count() else "cpu"
-    if device == "cpu":
-        is_x86 = platform.machine().lower() in ("x86_64", "amd64")
-        device = "openvino" if is_x86 and find_spec("openvino") else "torch-cpu"
+def _has_openvino() -> bool:
+    return platform.machine().lower() in ("x86_64", "amd64") and bool(find_spec("openvino"))
 
+
+def devices_here() -> list[str]:
+    """One for each engine that this machine can run, the fastest first."""
+    gpu = ["cuda", "torch-cuda"] if _gpu_count() else []
+    return [*gpu, *(["openvino", "openvino-float32"] if _has_openvino() else []), "torch-cpu"]
+
+
+def resolve_device(device: str) -> str:
+    """The engine that `device` stands for here; an error if there is none."""
+    if device == "auto":
+        return devices_here()[0]
+    if device == "cpu":
+        return "openvino" if _has_openvino() else "torch-cpu"
     if device in ("openvino", "openvino-float32"):
         if not find_spec("openvino"):
             raise MirrorSegError("OpenVINO is missing; `pip install openvino` or use device cpu.")
-        from mirror_seg_core.engines.openvino_engine import OpenVinoEngine
-
-        return OpenVinoEngine(checkpoint, backbone, threads, int8=device == "openvino")
-    if cuda := re.fullmatch(r"cuda(?::(\d+))?", device):
+    elif cuda := re.fullmatch(r"(?:torch-)?cuda(?::(\d+))?", device):
         if int(cuda[1] or 0) >= _gpu_count():
             raise MirrorSegError(
                 f"Device {device} was asked for, but torch sees no such GPU; "
@@ -57,6 +62,20 @@ def load_engine(checkpoint: Path, device: str, backbone: str | None, threads: in
             )
     elif device != "torch-cpu":
         raise MirrorSegError(f"Unknown device {device!r}; use {DEVICES}.")
+    return device
+
+
+def load_engine(checkpoint: Path, device: str, backbone: str | None, threads: int) -> Engine:
+    """`threads` limits the CPU threads; 0 leaves the choice to the engine."""
+    device = resolve_device(device)
+    if device.startswith("openvino"):
+        from mirror_seg_core.engines.openvino_engine import OpenVinoEngine
+
+        return OpenVinoEngine(checkpoint, backbone, threads, int8=device == "openvino")
+    if device.startswith("cuda"):
+        from mirror_seg_core.engines.cuda_engine import CudaEngine
+
+        return CudaEngine(checkpoint, device, backbone)
     from mirror_seg_core.engines.torch_engine import TorchEngine
 
     return TorchEngine(checkpoint, device.removeprefix("torch-"), backbone, threads)

@@ -1,0 +1,1 @@
+"""Measure how fast models and engines run here."""
