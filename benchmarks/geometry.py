@@ -1,10 +1,11 @@
-"""Time the geometry (planes, both depths, surfaces) on a 640x480 frame with two mirrors."""
+"""Time the geometry (planes, growth, both depths, surfaces) on a 640x480 frame with two mirrors."""
 
 import timeit
 
 import numpy as np
 
 from mirror_seg_core import Intrinsics
+from mirror_seg_core.geometry.growth import grow
 from mirror_seg_core.geometry.planes import fit_regions
 from mirror_seg_core.geometry.repair import apply_depth_rules
 from mirror_seg_core.geometry.surfaces import describe_surfaces
@@ -24,7 +25,7 @@ def two_mirrors() -> tuple[np.ndarray, np.ndarray]:
 
 
 def geometry(depth: np.ndarray, mask: np.ndarray) -> None:
-    regions = fit_regions(depth, mask, LENS)
+    regions = [grow(region, depth) for region in fit_regions(depth, mask, LENS)]
     describe_surfaces(regions, apply_depth_rules(depth, regions)[0])
 
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -22,6 +21,7 @@ from mirror_seg_core.files import (
 )
 from mirror_seg_core.geometry.clouds import obstacle_points
 from mirror_seg_core.geometry.intrinsics import Intrinsics
+from mirror_seg_core.overlap import overlapped
 from mirror_seg_core.pipeline import MirrorSegmenter, Result
 
 
@@ -73,23 +73,20 @@ def segment_frames(
     on_error: Callable[[str], None],
 ) -> Iterator[bool]:
     """Write each frame's outputs and yield whether it shows a mirror. A bad frame is reported and
-    the rest go on. Writing overlaps with the next frame's inference."""
-    with ThreadPoolExecutor(1) as writer:
-        writing = writer.submit(lambda: None)
-        for frame in frames:
-            try:
-                rgb, depth = read_rgb(frame.image), read_depth(frame.depth) if frame.depth else None
-                lens = intrinsics or (
-                    Intrinsics.read(frame.intrinsics) if frame.intrinsics else None
-                )
-                result = segmenter(rgb, depth, lens)
-            except MirrorSegError as error:
-                on_error(f"{frame.image.name}: {error}")
-                continue
-            writing.result()
-            writing = writer.submit(_write, out, frame.image.stem, rgb, result, lens)
-            yield bool(result.mask.any())
-        writing.result()
+    the rest go on."""
+
+    def process(frame: FrameFiles) -> bool:
+        rgb, depth = read_rgb(frame.image), read_depth(frame.depth) if frame.depth else None
+        lens = intrinsics or (Intrinsics.read(frame.intrinsics) if frame.intrinsics else None)
+        result = segmenter(rgb, depth, lens)
+        _write(out, frame.image.stem, rgb, result, lens)
+        return bool(result.mask.any())
+
+    for frame, flagged in overlapped(process, frames):
+        try:
+            yield flagged.result()
+        except MirrorSegError as error:
+            on_error(f"{frame.image.name}: {error}")
 
 
 def _write(out: Path, name: str, rgb: np.ndarray, result: Result, lens: Intrinsics | None) -> None:

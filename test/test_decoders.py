@@ -154,7 +154,8 @@ def test_intrinsics_follow_the_depth_scale():
 
 def process(segmenter, colour, depth, depth_frame="camera"):
     stream = Stream(segmenter)
-    return stream.process(wire.message(colour), wire.message(depth, frame_id=depth_frame), None)
+    message = wire.message(depth, frame_id=depth_frame)
+    return stream.process(*stream.decode(wire.message(colour), message), message, None)
 
 
 def test_every_form_gives_the_clean_mask(segmenter, mirror_frames):

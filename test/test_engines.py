@@ -12,6 +12,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from mirror_seg_core.engines.cuda_engine import HalfNetwork
 from mirror_seg_core.engines.onnx_export import write_onnx
+from mirror_seg_core.engines.quantisation import PolynomialGelu
 from mirror_seg_core.engines.torch_engine import FrameNetwork
 from mirror_seg_core.models.checkpoints import save_checkpoint
 from mirror_seg_core.predictor import Predictor
@@ -48,6 +49,11 @@ def test_the_folded_half_network_agrees_and_suits_a_cuda_graph(name):
     # SATNet's contrast blocks keep theirs, which follow a difference.
     before, after = (str(network).count("BatchNorm2d") for network in (plain, half))
     assert after < before / 4
+
+
+def test_the_polynomial_follows_gelu_also_far_out():
+    x = torch.linspace(-30, 30, 6001)
+    assert (PolynomialGelu()(x) - torch.nn.functional.gelu(x)).abs().max() < 0.0045
 
 
 def assert_onnx_matches(path, model, frame):

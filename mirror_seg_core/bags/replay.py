@@ -23,6 +23,7 @@ from mirror_seg_core.files import replacing, write_depth, write_image
 from mirror_seg_core.messages.images import stamp_ns
 from mirror_seg_core.messages.outputs import OUTPUTS
 from mirror_seg_core.messages.stream import Processed, Stream
+from mirror_seg_core.overlap import overlapped
 
 PRODUCTS = ("bag", "summary.json", "report.html", "overlay.mp4", "frames")
 
@@ -54,12 +55,13 @@ def replay(camera: RecordedCamera, stream: Stream, out: Path, extras: Extras) ->
             sink = _Sink(stack, scratch, camera, extras)
             writer = stack.enter_context(ThreadPoolExecutor(1))
             writing, failed = writer.submit(lambda: None), 0
-            for index, pair in enumerate(
-                tqdm(camera, "Replaying", camera.expected, unit="frame", disable=None)
+            pairs = overlapped(lambda pair: stream.decode(pair.colour, pair.depth), camera, 1)
+            for index, (pair, images) in enumerate(
+                tqdm(pairs, "Replaying", camera.expected, unit="frame", disable=None)
             ):
                 started = time.perf_counter()
                 try:
-                    frame = stream.process(pair.colour, pair.depth, pair.info)
+                    frame = stream.process(*images.result(), pair.depth, pair.info)
                 except Exception as error:  # As in the node: this frame is lost, the rest are not.
                     camera.problems.add(f"Frame dropped: {one_line(error)}")
                     failed += 1

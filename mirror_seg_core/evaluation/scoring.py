@@ -17,6 +17,7 @@ from mirror_seg_core.datasets.samples import Record, Sample
 from mirror_seg_core.datasets.sensor import measure
 from mirror_seg_core.evaluation.corruptions import CORRUPTIONS
 from mirror_seg_core.evaluation.metrics import FrameCounts, bootstrap, count_frame, summarise
+from mirror_seg_core.overlap import overlapped
 from mirror_seg_core.predictor import Predictor
 from mirror_seg_core.regions import decide
 
@@ -53,21 +54,25 @@ class Evaluation:
 
     def count(self, records: Sequence[Record]) -> Counts:
         counts: Counts = defaultdict(lambda: defaultdict(list))
-        classes = self.predictor.card.classes
-        for record in tqdm(records, "Scoring", unit="frame", disable=None):
-            sample = self.read(record)
-            size = sample.labels.shape[1], sample.labels.shape[0]
-            rgb, depth = self.predictor.inputs(sample.rgb, sample.depth)
-            conditions = {CLEAN: depth}
-            if self.corruptions:
-                conditions |= {k: spoil(depth, _seeded(record)) for k, spoil in CORRUPTIONS.items()}
-            for condition, seen in conditions.items():
-                probabilities = self.predictor.run(rgb, seen)
-                for k, mask in enumerate(self.masks(probabilities, size), 1):
-                    frame = count_frame(
-                        mask, cv2.resize(probabilities[k], size), sample.labels == k
-                    )
-                    counts[condition][classes[k]].append(frame)
+        counting = overlapped(self._count_one, records)
+        for _, frame in tqdm(counting, "Scoring", len(records), unit="frame", disable=None):
+            for (condition, name), counted in frame.result().items():
+                counts[condition][name].append(counted)
+        return counts
+
+    def _count_one(self, record: Record) -> dict[tuple[str, str], FrameCounts]:
+        sample, classes = self.read(record), self.predictor.card.classes
+        size = sample.labels.shape[1], sample.labels.shape[0]
+        rgb, depth = self.predictor.inputs(sample.rgb, sample.depth)
+        conditions = {CLEAN: depth}
+        if self.corruptions:
+            conditions |= {k: spoil(depth, _seeded(record)) for k, spoil in CORRUPTIONS.items()}
+        counts = {}
+        for condition, seen in conditions.items():
+            probabilities = self.predictor.run(rgb, seen)
+            for k, mask in enumerate(self.masks(probabilities, size), 1):
+                probability = cv2.resize(probabilities[k], size)
+                counts[condition, classes[k]] = count_frame(mask, probability, sample.labels == k)
         return counts
 
     def summary(self, records: Sequence[Record], counts: Counts) -> dict[str, Any]:

@@ -5,8 +5,10 @@ Reflections help: a mirror on a wall keeps floors level, and walls upright and i
 
 from __future__ import annotations
 
+import cmath
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 
 from mirror_seg_core.geometry.intrinsics import Intrinsics
@@ -32,8 +34,9 @@ def estimate_axes(depth: np.ndarray, lens: Intrinsics) -> Axes:
     level = np.array([[y, -x, 0], [x * z, y * z, -x * x - y * y]]) / max(np.hypot(x, y), 1e-6)
     sideways, forward = level @ normals[:, np.abs(down @ normals) < 0.25]
     # Four times a wall's bearing is the same for all the walls of a square room.
-    mean = ((sideways + 1j * forward) ** 4).sum() / (len(forward) + 10)
-    cos, sin = np.cos(np.angle(mean) / 4), np.sin(np.angle(mean) / 4)
+    mean = np.square(np.square(sideways + 1j * forward)).sum() / (len(forward) + 10)
+    turn = cmath.rect(1, cmath.phase(mean) / 4)
+    cos, sin = turn.real, turn.imag
     return Axes(down, np.array([[cos, sin], [-sin, cos]]) @ level, float(abs(mean)))
 
 
@@ -44,7 +47,7 @@ def _down(normals: np.ndarray) -> np.ndarray:
         along = np.abs(down @ normals)
         weights = (along < limit) - 1.0 * (along > np.sqrt(1 - limit**2))
         # The last term keeps the estimate where it is when the surfaces leave it open.
-        cost = (normals * weights) @ normals.T - 3 * np.outer(down, down)
-        best = np.linalg.eigh(cost)[1][:, 0]
+        cost = (normals * weights) @ normals.T - 3 * down * down[:, None]
+        best = cv2.eigen(cost)[2][2]
         down = best if best[1] > 0 else -best
     return down

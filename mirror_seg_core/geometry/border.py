@@ -11,6 +11,7 @@ from mirror_seg_core.geometry.depth import to_inverse
 from mirror_seg_core.geometry.intrinsics import Intrinsics
 
 _SPOKES, _INSIDE = 40, 48
+_ALONG = np.array([[-3], [0], [3]])
 OFFSETS = np.array([1.5, 4, 9, 17, 30, 45]) / 640
 """How far out each spoke is sampled, as shares of the image's longer side. The far ones find the
 wall when the mask stops short of the mirror's edge."""
@@ -23,6 +24,10 @@ class Samples:
     rays: np.ndarray
     inverse: np.ndarray
 
+    def predict(self, planes: np.ndarray) -> np.ndarray:
+        """The inverse depths that a plane (3,) or planes (n, 3) have along the rays."""
+        return (self.rays.reshape(-1, 3) @ planes.T).reshape(self.inverse.shape + planes.shape[:-1])
+
 
 def _look_up(depth: np.ndarray, columns: np.ndarray, rows: np.ndarray, lens: Intrinsics) -> Samples:
     return Samples(lens.rays(columns, rows).astype(np.float32), to_inverse(depth[rows, columns]))
@@ -30,14 +35,14 @@ def _look_up(depth: np.ndarray, columns: np.ndarray, rows: np.ndarray, lens: Int
 
 def _feet(points: np.ndarray, width: int, height: int) -> np.ndarray:
     """Indices of outline points off the image's edge, spread so that foliage gets no extra say."""
-    x, y = points.T
-    interior = np.flatnonzero((x > 0) & (y > 0) & (x < width - 1) & (y < height - 1))[::2]
+    x, y = points[::2].T.copy()
+    interior = np.flatnonzero((x > 0) & (y > 0) & (x < width - 1) & (y < height - 1))
     if not len(interior):
         return interior
-    cell = max(1, int(np.ptp(x) + np.ptp(y)) // _SPOKES)
+    cell = max(1, sum(cv2.boundingRect(points)[2:]) // _SPOKES)
     cells = y[interior] // cell * width + x[interior] // cell
     spread = np.sort(interior[np.unique(cells, return_index=True)[1]])
-    return spread[np.arange(_SPOKES) * len(spread) // _SPOKES]
+    return 2 * spread[np.arange(_SPOKES) * len(spread) // _SPOKES]
 
 
 def sample_border(
@@ -55,16 +60,16 @@ def sample_border(
     outlines, _ = cv2.findContours(whole, cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE, offset=corner)
     points = np.concatenate(outlines)[:, 0]
     feet = _feet(points, width, height)
-    tangent = points.take(feet + 3, 0, mode="wrap") - points.take(feet - 3, 0, mode="wrap")
-    outward = tangent[:, ::-1] * (-1, 1) / np.maximum(np.hypot(*tangent.T), 1)[:, None]
+    before, (x, y), after = points.take(feet + _ALONG, 0, mode="wrap").transpose(0, 2, 1)
+    right, down = after - before
     distances = np.maximum(OFFSETS * max(depth.shape), np.arange(1, len(OFFSETS) + 1))
-    spots = np.rint(points[feet] + distances[:, None, None] * outward).astype(int)
-    columns = np.minimum(np.maximum(spots[..., 0], 0), width - 1)
-    rows = np.minimum(np.maximum(spots[..., 1], 0), height - 1)
+    steps = distances[:, None] / np.maximum(np.hypot(right, down), 1)
+    columns = np.minimum(np.maximum(x + 0.5 - steps * down, 0), width - 1).astype(int)
+    rows = np.minimum(np.maximum(y + 0.5 + steps * right, 0), height - 1).astype(int)
     samples = _look_up(depth, columns, rows, lens)
-    inverse = np.where(mask[rows, columns], np.float32(np.nan), samples.inverse)
-    useful = ~np.isnan(inverse).all(0)
-    return Samples(samples.rays[:, useful], inverse[:, useful])
+    samples.inverse[mask[rows, columns]] = np.nan
+    useful = ~np.isnan(samples.inverse).all(0)
+    return Samples(samples.rays.compress(useful, 1), samples.inverse.compress(useful, 1))
 
 
 def sample_inside(

@@ -8,6 +8,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from functools import cached_property
 
+import cv2
 import numpy as np
 
 from mirror_seg_core.geometry.axes import Axes
@@ -15,11 +16,17 @@ from mirror_seg_core.geometry.border import OFFSETS, Samples
 
 _DRAWS = np.random.default_rng(0).random((2, 3, 96))
 _TRIPLES, _SQUARE = 32, 32
+_DRAWN_OFFSETS = np.tile((_DRAWS[1, 0] ** 1.5 * len(OFFSETS)).astype(int), (3, 1))
+# Some second points lie far out, which finds the wall beside a mirror that shows one side only.
+_DRAWN_OFFSETS[1, ::6] = len(OFFSETS) - 1
+_DRAWN_OFFSETS[0, -_SQUARE // 2 :] = 0
 _OFFSET_WEIGHTS = np.linspace(1, 0.35, len(OFFSETS), dtype=np.float32)[:, None, None]
+_REFINING_WEIGHTS = _OFFSET_WEIGHTS**4
 _TOLERANCE = 0.008
 """A sample fits a plane within this share of its depth, plus 1 cm and 0.1% for each metre."""
 _CORNER_GAIN = 0.25
 """How much better two planes must score than one."""
+_NEXT, _LAST = np.array([[1, 2, 0], [2, 0, 1]])
 _RIM_M, _RIM_SHARE = (0.03, 0.45), 0.15
 
 
@@ -37,24 +44,21 @@ class Evidence:
 
 def _cross(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """np.cross costs several times as much on arrays this small."""
-    return a[:, [1, 2, 0]] * b[:, [2, 0, 1]] - a[:, [2, 0, 1]] * b[:, [1, 2, 0]]
+    return a.take(_NEXT, 1) * b.take(_LAST, 1) - a.take(_LAST, 1) * b.take(_NEXT, 1)
 
 
 def _candidates(evidence: Evidence) -> np.ndarray:
     """Planes (n, 3) through three border points, upright ones through two, and ones that are
     parallel to a wall through one."""
     inverse, rays = evidence.border.inverse, evidence.border.rays
-    offsets, spokes = inverse.shape
+    spokes = inverse.shape[1]
     spoke = (_DRAWS[0] * spokes).astype(int)
     # Every other candidate takes its second point near its first, on the same stretch of wall.
     spoke[1, ::2] = (spoke[0, ::2] + 2 + spoke[1, ::2] // 6) % spokes
-    offset = np.tile((_DRAWS[1, 0] ** 1.5 * offsets).astype(int), (3, 1))
-    # Some take it farther out, which finds the wall beside a mirror that shows one side only.
-    offset[1, ::6] = offsets - 1
-    offset[0, -_SQUARE // 2 :] = 0
-    first_known = np.isnan(inverse).argmin(0)[spoke]
-    offset = np.where(np.isnan(inverse[offset, spoke]), first_known, offset)
-    first, second, third = rays[offset, spoke] / inverse[offset, spoke, None]
+    unknown = np.isnan(inverse)
+    offset = np.where(unknown[_DRAWN_OFFSETS, spoke], unknown.argmin(0)[spoke], _DRAWN_OFFSETS)
+    points = (rays / inverse[..., None]).reshape(-1, 3)
+    first, second, third = points.take(offset * spokes + spoke, 0)
     third[_TRIPLES:] = first[_TRIPLES:] + evidence.axes.down
     normals = _cross(second - first, third - first)
     normals[-_SQUARE::2], normals[1 - _SQUARE :: 2] = evidence.axes.walls
@@ -95,10 +99,11 @@ def _refine(plane: np.ndarray, evidence: Evidence) -> np.ndarray:
     """Least squares on the supporting samples. Where they leave it open, the plane is drawn
     upright, and parallel to a wall that it nearly follows."""
     border, axes = evidence.border, evidence.axes
-    closeness = _closeness(_misfit(evidence, border.rays @ plane[:, None]))
-    weights = (closeness * _OFFSET_WEIGHTS**4).ravel()
     rays = border.rays.reshape(-1, 3).astype(float)
-    residual = np.where(weights > 0, border.inverse.ravel() - rays @ plane, 0)
+    residual = border.inverse.ravel() - rays @ plane
+    closeness = _closeness(residual.reshape(evidence.per_tolerance.shape) * evidence.per_tolerance)
+    weights = (closeness * _REFINING_WEIGHTS).ravel()
+    residual[weights == 0] = 0
     prior = 0.1 * axes.down * axes.down[:, None]
     facing = np.abs(axes.walls @ plane)
     if facing.min() < 0.25 * facing.max():
@@ -106,17 +111,18 @@ def _refine(plane: np.ndarray, evidence: Evidence) -> np.ndarray:
         prior += 0.2 * axes.squareness * along * along[:, None]
     weighted = rays.T * weights
     normal_matrix = weighted @ rays + prior + 1e-3 * np.eye(3)
-    return plane + np.linalg.solve(normal_matrix, weighted @ residual - prior @ plane)
+    return plane + cv2.invert(normal_matrix)[1] @ (weighted @ residual - prior @ plane)
 
 
 def _stand_out(wall: np.ndarray, evidence: Evidence) -> np.ndarray:
     """Move a wall's plane forward to the rim of a cabinet or a leaning mirror, if one shows."""
     border, down = evidence.border, evidence.axes.down
-    on_wall, distance = border.rays @ wall, 1 / np.sqrt(wall @ wall)
+    on_wall, distance = border.predict(wall), 1 / np.sqrt(wall @ wall)
     ahead = distance * (1 - on_wall[0] / border.inverse[0])
-    reaches_wall = (np.abs(_misfit(evidence, on_wall[..., None])[1:, :, 0]) < 1.5).any(0)
-    rim = reaches_wall & (ahead > _RIM_M[0] + 0.003 * distance) & (ahead < _RIM_M[1])
-    if rim.sum() < _RIM_SHARE * len(rim):
+    rim = (ahead > _RIM_M[0] + 0.003 * distance) & (ahead < _RIM_M[1])
+    if rim.any():
+        rim &= (np.abs(_misfit(evidence, on_wall[..., None])[1:, :, 0]) < 1.5).any(0)
+    if np.count_nonzero(rim) < _RIM_SHARE * len(rim):
         return wall
     drops, ahead = border.rays[0, rim] @ down / border.inverse[0, rim], ahead[rim]
     centred = drops - drops.mean()
@@ -135,7 +141,7 @@ def find_planes(evidence: Evidence, remembered: np.ndarray) -> tuple[np.ndarray,
     """
     axes = evidence.axes
     planes = np.concatenate([remembered, _candidates(evidence)], dtype=np.float32)
-    on_border, on_inside = evidence.border.rays @ planes.T, evidence.inside.rays @ planes.T
+    on_border, on_inside = evidence.border.predict(planes), evidence.inside.predict(planes)
     normals = planes / np.sqrt((planes * planes).sum(1, keepdims=True))
     tilt = np.abs(normals @ axes.down)
     lean = 0.2 * tilt + 0.6 * tilt * tilt

@@ -28,8 +28,12 @@ def to_metres(depth: np.ndarray) -> np.ndarray:
 
 def to_inverse(depth: np.ndarray) -> np.ndarray:
     """1 / metres, with NaN for what is unmeasured, or too extreme to fit planes to."""
-    metres = to_metres(depth)
-    return 1 / np.where((metres > 0.05) & (metres < 1000), metres, np.float32(np.nan))
+    if depth.dtype == np.uint16:
+        return _INVERSES.take(depth)
+    return 1 / np.where((depth > 0.05) & (depth < 1000), depth, np.float32(np.nan))
+
+
+_INVERSES = to_inverse(to_metres(np.arange(2**16, dtype=np.uint16)))
 
 
 def from_inverse(inverse: np.ndarray, dtype: np.dtype) -> np.ndarray:

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from mirror_seg_core.geometry.depth import behind
-from mirror_seg_core.geometry.region import Region, cell_size, enlarge
+from mirror_seg_core.geometry.region import Region, Window, cell_size, enlarge
 
 _COVERED = 0.6
 _MARGIN = np.ones((5, 5), np.uint8)
@@ -21,19 +21,32 @@ def grow(region: Region, depth: np.ndarray) -> Region:
     behind it, and is too large to be taken.
     """
     cell = cell_size(depth.shape)
-    grid = slice(0, depth.shape[0], cell), slice(0, depth.shape[1], cell)
+    grid = _surroundings(region.window, depth.shape, cell)
     beyond = behind(depth[grid].copy(), region.surface_depth(grid, depth.dtype))
     count, labels = cv2.connectedComponents(beyond.view(np.uint8), connectivity=4)
-    own = np.zeros_like(beyond)
     sampled = region.pixels[::cell, ::cell]
-    top, left = (side.start // cell for side in region.window)
-    own[top : top + len(sampled), left : left + sampled.shape[1]] = sampled
-    taken = np.bincount(labels[own], minlength=count) > _COVERED * np.bincount(labels.ravel())
+    top, left = ((a.start - b.start) // cell for a, b in zip(region.window, grid, strict=True))
+    own = np.s_[top : top + len(sampled), left : left + sampled.shape[1]]
+    covered = np.bincount(labels[own][sampled], minlength=count)
+    taken = covered > _COVERED * np.bincount(labels.ravel())
     taken[0] = False
 
-    cells = cv2.dilate((own | taken.take(labels)).view(np.uint8), _MARGIN)
-    window, reach = enlarge(cells, depth.shape, around=region.window)
+    cells = taken.take(labels)
+    cells[own] |= sampled
+    cells = cv2.dilate(cells.view(np.uint8), _MARGIN)
+    spanned = cells.copy()
+    spanned[own] = 1
+    window, reach = enlarge(cells, depth.shape, spanned, (grid[0].start, grid[1].start))
     pixels = np.zeros(reach.shape, bool)
     top, left = (old.start - new.start for old, new in zip(region.window, window, strict=True))
     pixels[top : top + len(region.pixels), left : left + region.pixels.shape[1]] = region.pixels
     return replace(region, window=window, pixels=pixels, reach=reach)
+
+
+def _surroundings(window: Window, shape: tuple[int, ...], cell: int) -> Window:
+    """The cells of a window over twice as wide and high."""
+    sides = []
+    for side, length in zip(window, shape, strict=True):
+        margin = cell * (3 + (side.stop - side.start) // (2 * cell))
+        sides.append(slice(max(side.start - margin, 0), min(side.stop + margin, length), cell))
+    return sides[0], sides[1]

@@ -38,12 +38,13 @@ def fit_regions(
 
     Planes are flat in inverse depth whatever the lens, so intrinsics only refine what is upright.
     """
-    if not mask.any():
+    flagged = np.count_nonzero(mask)
+    if not flagged:
         return []
     height, width = mask.shape
     lens = intrinsics or Intrinsics.from_field_of_view(_ASSUMED_FIELD_OF_VIEW, width, height)
     axes = estimate_axes(depth, lens)
-    filling = np.count_nonzero(mask) > FILLING_SHARE * mask.size
+    filling = flagged > FILLING_SHARE * mask.size
     regions = []
     for window, pixels in _split(mask):
         corner = window[1].start, window[0].start
@@ -53,7 +54,7 @@ def fit_regions(
             inside = sample_inside(depth, pixels, corner, lens)
             remembered = before.planes if before else np.empty((0, 3))
             planes, confidence = find_planes(Evidence(border, inside, axes), remembered)
-            farthest = 2 / float(np.nanmin(border.inverse))
+            farthest = 2 / float(np.fmin.reduce(border.inverse, None))
             found = Region(window, pixels, lens, planes, confidence, farthest)
             regions.append(_reconcile(found, before, inside.rays, filling) if before else found)
         elif before:
@@ -96,11 +97,9 @@ def _split(mask: np.ndarray) -> Iterator[tuple[Window, np.ndarray]]:
     """Label on a coarse grid, which is quick, and joins the tiles of one mirror."""
     cell = cell_size(mask.shape)
     touched = cv2.dilate(mask.view(np.uint8), np.ones((cell, cell), np.uint8), anchor=(0, 0))
-    count, labels, stats, _ = cv2.connectedComponentsWithStats(touched[::cell, ::cell])
-    by_size = 1 + np.argsort(-stats[1:, cv2.CC_STAT_AREA], kind="stable")
-    ranks = np.zeros(count, np.uint8)
-    ranks[by_size] = np.minimum(np.arange(1, count), _MOST_REGIONS)
-    labels = ranks.take(labels)
-    for rank in range(1, min(count - 1, _MOST_REGIONS) + 1):
-        window, pixels = enlarge(labels == rank, mask.shape)
+    _, labels = cv2.connectedComponents(touched[::cell, ::cell])
+    by_size = 1 + np.argsort(-np.bincount(labels.ravel())[1:], kind="stable")
+    for rank, label in enumerate(by_size[:_MOST_REGIONS].tolist(), 1):
+        cells = labels == label if rank < _MOST_REGIONS else np.isin(labels, by_size[rank - 1 :])
+        window, pixels = enlarge(cells.view(np.uint8), mask.shape, cells.view(np.uint8))
         yield window, pixels & mask[window]

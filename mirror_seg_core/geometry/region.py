@@ -27,17 +27,18 @@ def cell_size(shape: tuple[int, ...]) -> int:
 
 
 def enlarge(
-    cells: np.ndarray, shape: tuple[int, ...], around: Window | None = None
+    cells: np.ndarray, shape: tuple[int, ...], spanned: np.ndarray, origin: tuple[int, int] = (0, 0)
 ) -> tuple[Window, np.ndarray]:
-    """The window round the set cells of an image of `shape`, and their pixels within it."""
-    cell, spanned = cell_size(shape), cells.astype(np.uint8)
-    if around:
-        spanned[tuple(slice(side.start // cell, -(-side.stop // cell)) for side in around)] = 1
-    x, y, width, height = cv2.boundingRect(spanned)
-    part = cells[y : y + height, x : x + width].view(np.uint8)
-    pixels = cv2.resize(part, None, None, cell, cell, cv2.INTER_NEAREST).view(bool)
-    top, left = y * cell, x * cell
-    pixels = pixels[: shape[0] - top, : shape[1] - left]
+    """The window round the `spanned` cells in an image of `shape`, and the pixels of `cells` in it.
+
+    Both grids are uint8, and start at the row and column `origin` of the image.
+    """
+    cell, (x, y, width, height) = cell_size(shape), cv2.boundingRect(spanned)
+    part = cells[y : y + height, x : x + width]
+    # OpenCV repeats columns faster than NumPy, but rows slower.
+    pixels = cv2.resize(part, (width * cell, height), None, 0, 0, cv2.INTER_NEAREST).repeat(cell, 0)
+    top, left = origin[0] + y * cell, origin[1] + x * cell
+    pixels = pixels[: shape[0] - top, : shape[1] - left].view(bool)
     return (slice(top, top + len(pixels)), slice(left, left + pixels.shape[1])), pixels
 
 
@@ -78,9 +79,10 @@ class Region:
     def inverse_depths(self, window: Window) -> list[np.ndarray]:
         """Of each plane. The window's slices may have steps."""
         rows, columns = (np.arange(s.start, s.stop, s.step, dtype=np.float32) for s in window)
-        x, y = (columns - self.lens.cx) / self.lens.fx, (rows - self.lens.cy) / self.lens.fy
+        fx, fy, cx, cy = map(float, vars(self.lens).values())
         return [
-            np.add.outer(b * y + c, a * x, dtype=np.float32) for a, b, c in self.planes.tolist()
+            (b / fy * rows + (c - a * cx / fx - b * cy / fy))[:, None] + a / fx * columns
+            for a, b, c in self.planes.tolist()
         ]
 
     def surface_depth(self, window: Window, dtype: np.dtype) -> np.ndarray:

@@ -57,9 +57,16 @@ class Stream:
         self.segmenter, self.assume_registered = segmenter, assume_registered
         self.tracker = Tracker(smoothing)
 
-    def process(self, colour: Message, depth: Message, info: Message | None) -> Processed:
+    def decode(self, colour: Message, depth: Message) -> tuple[np.ndarray, np.ndarray]:
+        """Keeps no state, so it may run ahead of `process`."""
         rgb, values = decode_rgb(colour), decode_distances(depth)
         self._check_registered(colour, depth, rgb, values)
+        return rgb, values
+
+    def process(
+        self, rgb: np.ndarray, values: np.ndarray, depth: Message, info: Message | None
+    ) -> Processed:
+        """`rgb` and `values` are from `decode`; `depth` is the message of the latter."""
         warnings, lens = {}, None
         try:
             lens = images.decode_intrinsics(info, values.shape[1], values.shape[0])
