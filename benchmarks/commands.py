@@ -34,11 +34,16 @@ def write_inputs(folder: Path, frames: list[ClipFrame]) -> None:
         write_image(folder / "image" / f"{index}.jpg", frame.rgb)
         write_image(folder / "mask" / f"{index}.png", frame.depth > 3000)
         write_depth(folder / "depth", str(index), frame.depth)
+        frame.intrinsics.write(folder / "intrinsics" / f"{index}.txt")
 
 
-def api_ms(model: str, frames: list[ClipFrame]) -> float:
-    segment = MirrorSegmenter.load(model)
-    segment(frames[0].rgb)
+def options(command: str, folder: Path) -> list[object]:
+    if command == "evaluate":
+        return [folder]
+    return [folder / "bag" if command == "replay" else folder, "--out", f"{folder}.{command}"]
+
+
+def api_ms(segment: MirrorSegmenter, frames: list[ClipFrame]) -> float:
     started = time.perf_counter()
     for frame in frames:
         segment(frame.rgb, frame.depth, frame.intrinsics)
@@ -52,29 +57,27 @@ def main() -> None:
     parser.add_argument("--model", default="default")
     arguments = parser.parse_args()
     frames = list(islice(cycle(clip_frames(*arguments.size)), arguments.frames))
-    run("prepare", "--model", arguments.model)
-    results = {}
+    segment = MirrorSegmenter.load(arguments.model)
+    segment.predictor.warm_up(*arguments.size)
+    print(f"--help: {min(run('--help') for _ in range(3))[0]:.2f} s")
     with tempfile.TemporaryDirectory() as scratch:
-        for count in (FEW, len(frames)):
-            folder = Path(scratch, str(count))
-            write_inputs(folder, frames[:count])
-            frames[0].intrinsics.write(lens := folder / "lens.txt")
-            for name, *options in (
-                ("segment", folder, "--intrinsics", lens, "--out", f"{folder}.segment"),
-                ("evaluate", folder),
-                ("replay", folder / "bag", "--out", f"{folder}.replay"),
-            ):
-                results.setdefault(name, []).append(run(name, *options, "--model", arguments.model))
-    print(f"--help: {min(run('--help')[0] for _ in range(3)):.2f} s")
-    api = api_ms(arguments.model, frames[:200])
-    print(f"API: {api:.1f} ms a frame")
-    for name, ((short_s, short_mib), (long_s, long_mib)) in results.items():
-        each = 1000 * (long_s - short_s) / (len(frames) - FEW)
-        print(
-            f"{name}: {each:.1f} ms for each further frame, {100 * api / each:.0f}% of the API's "
-            f"rate; {short_s:.1f} s and {short_mib:.0f} MiB for {FEW} frames, "
-            f"{long_s:.1f} s and {long_mib:.0f} MiB for {len(frames)}"
-        )
+        few, many = Path(scratch, "few"), Path(scratch, "many")
+        write_inputs(few, frames[:FEW])
+        write_inputs(many, frames)
+        for name in ("segment", "evaluate", "replay"):
+            # The API is timed on both sides of each command, since a machine's speed wanders.
+            before = api_ms(segment, frames[:64])
+            (short_s, short_mib), (long_s, long_mib) = (
+                run(name, *options(name, folder), "--model", arguments.model)
+                for folder in (few, many)
+            )
+            api = (before + api_ms(segment, frames[:64])) / 2
+            each = 1000 * (long_s - short_s) / (len(frames) - FEW)
+            print(
+                f"{name}: {each:.1f} ms for each further frame, {100 * api / each:.0f}% of the "
+                f"API's rate ({api:.1f} ms); {short_s:.1f} s and {short_mib:.0f} MiB for {FEW} "
+                f"frames, {long_s:.1f} s and {long_mib:.0f} MiB for {len(frames)}"
+            )
 
 
 if __name__ == "__main__":

@@ -14,6 +14,8 @@ import numpy as np
 from mirror_seg_core.errors import MirrorSegError
 
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp", ".pgm", ".ppm")
+_PNG_FILTER_UP = [19, 32]
+"""Quicker and smaller for depth. OpenCV names these from 4.12, and ignores them before."""
 
 
 def cache_folder(purpose: str) -> Path:
@@ -102,8 +104,9 @@ def write_image(path: Path, image: np.ndarray) -> None:
         image = image.astype(np.uint8) * 255
     if image.ndim == 3:
         image = cv2.cvtColor(image, cv2.COLOR_RGB2BGR)
+    settings = _PNG_FILTER_UP if path.suffix == ".png" else []
     with atomic(path) as scratch:
-        scratch.write_bytes(cv2.imencode(path.suffix, image)[1].tobytes())
+        scratch.write_bytes(cv2.imencode(path.suffix, image, settings)[1].tobytes())
 
 
 def write_depth(folder: Path, name: str, depth: np.ndarray) -> None:

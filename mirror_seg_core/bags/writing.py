@@ -11,6 +11,7 @@ import numpy as np
 from rosbags.interfaces import Nodetype
 from rosbags.rosbag2 import CompressionFormat, CompressionMode, StoragePlugin, Writer
 from rosbags.typesys import Stores, get_typestore
+from zstandard import ZstdCompressor
 
 TYPES = get_typestore(Stores.ROS2_HUMBLE)
 Write = Callable[[str, str, int, dict[str, Any]], None]
@@ -51,6 +52,8 @@ def open_bag(path: Path) -> Iterator[Write]:
         writer.write(connections[topic], time_ns, data)
 
     writer.open()
+    # rosbags has no setting for the level, and its own takes half as long again.
+    writer.storage.compressor = ZstdCompressor(level=1).compress  # type: ignore[union-attr]
     try:
         yield write
     finally:
