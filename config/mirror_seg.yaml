@@ -5,7 +5,7 @@
     model: default
     # A folder with the frozen backbone. Empty finds it by name, in the cache or by download.
     backbone: ""
-    # auto, cuda, cuda:N, cpu, openvino, openvino-float32 or torch-cpu.
+    # auto, cuda, cuda:N, cpu, openvino, openvino-float32, torch-cpu or torch-cuda.
     device: auto
     # CPU threads for the network; 0 lets the engine choose.
     threads: 0

@@ -63,7 +63,7 @@ class ModelSpec(Strict):
 
     architecture: Literal["realtime", "satnet", "rgrcm", "rfenet"]
     options: dict[str, Any] = {}
-    classes: tuple[str, ...] = Field(("background", "mirror"), min_length=2)
+    classes: tuple[str, ...] = Field(default=("background", "mirror"), min_length=2)
     input_size: tuple[Side, Side]
     """Width and height."""
     keep_aspect: bool = False

@@ -12,7 +12,7 @@ from mirror_seg_core.geometry.region import FILLING_SHARE, Region
 from mirror_seg_core.holding import Hold
 
 MAX_GAP_S = 0.5
-_RISE, _FALL = 0.8, 0.3
+_RISE, _FALL = 0.9, 0.3
 _RECENT_FRAMES = 4
 _BLIND_SPEED, _TOP_SPEED = 1.5, 2.5
 """In m/s: what is assumed when a mirror fills the view and depth does not tell, and the most that

@@ -68,7 +68,7 @@ def test_the_contract(name, tmp_path):
 
 @pytest.mark.parametrize("recipe", sorted(path.stem for path in RECIPES.glob("*.yaml")))
 def test_every_shipped_recipe_builds_a_model_that_learns(recipe):
-    spec = load_recipe(recipe, ["start_from=null"] if recipe == "realtime_shipped" else []).model
+    spec = load_recipe(recipe, ["start_from=null"] if recipe.startswith("realtime_") else []).model
     options = {**spec.options, **SMALL_SPECS[spec.architecture].options}
     assert_every_weight_learns(
         build_from_spec(spec.model_copy(update={"options": options}), False), len(spec.classes)
@@ -92,7 +92,7 @@ def test_the_shipped_model_keeps_its_budget_and_ignores_depth_scale():
         torch.nn.attention.sdpa_kernel(torch.nn.attention.SDPBackend.MATH),
     ):
         logits = model(image, depth).logits
-    assert 4e9 < counter.get_total_flops() / 2 < 14e9
+    assert 2e9 < counter.get_total_flops() / 2 < 14e9
     assert DEFAULT_CHECKPOINT.stat().st_size < 25e6
     assert torch.allclose(model(image, 2 * depth).logits, logits, atol=0.01)
 

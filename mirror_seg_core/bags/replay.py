@@ -61,7 +61,8 @@ def replay(camera: RecordedCamera, stream: Stream, out: Path, extras: Extras) ->
             ):
                 started = time.perf_counter()
                 try:
-                    frame = stream.process(*images.result(), pair.depth, pair.info)
+                    rgb, depth = images.result()
+                    frame = stream.process(rgb, depth, pair.depth, pair.info)
                 except Exception as error:  # As in the node: this frame is lost, the rest are not.
                     camera.problems.add(f"Frame dropped: {one_line(error)}")
                     failed += 1

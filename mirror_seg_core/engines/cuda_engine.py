@@ -25,7 +25,7 @@ class HalfNetwork(FrameNetwork):
 
 
 class _Graph:
-    """Upload, network and download for one input size, between buffers in pinned memory."""
+    """The network for one input size, between buffers in pinned memory."""
 
     def __init__(self, network: HalfNetwork, height: int, width: int) -> None:
         self.network, self.stream = network, torch.cuda.Stream()
@@ -33,34 +33,36 @@ class _Graph:
         self.uploaded = [tensor.cuda() for tensor in self.inputs]
         torch.cuda.synchronize()
         with torch.cuda.stream(self.stream), torch.backends.cudnn.flags(True, benchmark=True):
-            shape = network(*self.uploaded).shape
-            self.output = torch.empty(shape, pin_memory=True)
-            for _ in range(2):
-                self._launch()
+            # Kernels are chosen, and what depends on the size alone is computed, before capture.
+            for _ in range(3):
+                self._run()
             self.stream.synchronize()
             self.graph: torch.cuda.CUDAGraph | None = torch.cuda.CUDAGraph()
             try:
                 with torch.cuda.graph(
                     self.graph, stream=self.stream, capture_error_mode="thread_local"
                 ):
-                    self._launch()
+                    self._run()
             except RuntimeError:
                 # A backbone that reads values back to the host cannot be captured.
                 self.graph = None
+        self.output = torch.empty(self.result.shape).pin_memory()
 
-    def _launch(self) -> None:
-        for uploaded, pinned in zip(self.uploaded, self.inputs, strict=True):
-            uploaded.copy_(pinned, non_blocking=True)
-        self.output.copy_(self.network(*self.uploaded).contiguous(), non_blocking=True)
+    def _run(self) -> None:
+        self.result = self.network(*self.uploaded).contiguous()
 
     def __call__(self, rgb: np.ndarray, depth: np.ndarray) -> np.ndarray:
-        for pinned, given in zip(self.inputs, (rgb, depth), strict=True):
-            pinned.numpy()[...] = given
         with torch.cuda.stream(self.stream):
+            for given, pinned, uploaded in zip(
+                (rgb, depth), self.inputs, self.uploaded, strict=True
+            ):
+                pinned.numpy()[...] = given
+                uploaded.copy_(pinned, non_blocking=True)
             if self.graph is None:
-                self._launch()
+                self._run()
             else:
                 self.graph.replay()
+            self.output.copy_(self.result, non_blocking=True)
         self.stream.synchronize()
         return self.output.numpy().copy()
 

@@ -38,7 +38,7 @@ def fit_regions(
 
     Planes are flat in inverse depth whatever the lens, so intrinsics only refine what is upright.
     """
-    flagged = np.count_nonzero(mask)
+    flagged = int(np.count_nonzero(mask))
     if not flagged:
         return []
     height, width = mask.shape

@@ -1,10 +1,6 @@
-# The shipped weights: `realtime`, trained on with NYU `val` added.
-extends: realtime
-start_from: runs/realtime/last.safetensors
+# The shipped weights: the second stage with NYU `val` added.
+extends: realtime_held_out
 train:
-  - {path: nyu/train, views: 3, foreground_views: 16, repeats: 2}
-  - {path: nyu/val, views: 3, foreground_views: 16, repeats: 2}
-  - {path: rooms}
-validation: null
-optimiser: {rate: 2.0e-3, warmup_steps: 20}
-steps: 800
+  - {path: nyu/train, views: 5, foreground_views: 16, repeats: 4}
+  - {path: nyu/val, views: 5, foreground_views: 16, repeats: 4}
+  - {path: rooms, views: 2}
