@@ -11,7 +11,7 @@ from mirror_seg_core.geometry.odometry import Motion
 from mirror_seg_core.geometry.region import FILLING_SHARE, Region
 
 _SIZE = (64, 48)
-_STARTING_SHARE, _ENDING_SHARE = 0.25, 0.15
+_STARTING_SHARES, _ENDING_SHARE = (0.25, 0.85), 0.15
 _DENIAL, _PATIENCE_S = 0.15, 0.5
 """A mean probability below the first denies the mirror, which is borne for the second."""
 
@@ -64,5 +64,5 @@ class Hold:
         )
         if self._held is not None:
             self._held = np.maximum(self._held, new) * kept
-        elif region.is_trusted and _STARTING_SHARE < new.mean() < FILLING_SHARE:
+        elif region.is_trusted and _STARTING_SHARES[0] < new.mean() < _STARTING_SHARES[1]:
             self._held, self._denied_s = new * kept, 0
