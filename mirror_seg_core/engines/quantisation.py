@@ -17,20 +17,22 @@ _CALIBRATION = Path(__file__).parent / "calibration.jpg"
 _CALIBRATION_FRAMES = 8
 _WEIGHT_LIMIT = 63
 """Seven bits: processors without VNNI add two 8-bit products in 16 bits, which would overflow."""
-_HEADROOM = 1.1
+_HEADROOM = 1.4
 
 
 class Int8Linear(nn.Module):
     """A linear layer as a quantised 1x1 convolution, whose AVX2 kernel is twice as fast.
 
-    A few input channels are far wider than the rest. Each gets a step of its own, halfway (in log)
+    A few input channels are far wider than the rest. Each gets a step of its own, somewhere
     between its own range and the widest, which shares the rounding error with the weights.
     """
 
-    def __init__(self, layer: nn.Linear, low: Tensor, high: Tensor) -> None:
+    def __init__(self, layer: nn.Linear, seen: Tensor) -> None:
+        """`seen` holds the lowest, the mean and the highest input (3, channels) of each picture."""
         super().__init__()
+        low, mean, high = seen[:, 0].amin(0), seen[:, 1].mean(0), seen[:, 2].amax(0)
         span = (high - low).clamp(min=1e-3) * _HEADROOM
-        step = (span * span.max()).sqrt() / 255
+        step = span**0.4 * span.max() ** 0.6 / 255
         origin = (low + high) / 2 - 128 * step
         weight = layer.weight * step
         self.scale = weight.abs().amax(1).clamp(min=1e-12) / _WEIGHT_LIMIT
@@ -38,7 +40,10 @@ class Int8Linear(nn.Module):
         self.weight = rounded[..., None, None]
         self.zero = torch.zeros(layer.out_features, dtype=torch.int32)
         self.gain, self.shift = 1 / step, -origin / step
-        self.bias = layer.bias + layer.weight @ origin + 128 * (weight - rounded).sum(1)
+        # The last term cancels what rounding the weights does to an average input.
+        self.bias = (
+            layer.bias + layer.weight @ origin + (weight - rounded) @ ((mean - origin) / step)
+        )
 
     def forward(self, x: Tensor) -> Tensor:
         _, tokens, width = map(int, x.shape)
@@ -66,7 +71,8 @@ def quantise(backbone: nn.Module, size: tuple[int, int]) -> None:
     seen: dict[nn.Module, list[Tensor]] = defaultdict(list)
 
     def watch(layer: nn.Module, inputs: tuple[Tensor]) -> None:
-        seen[layer].extend(inputs[0].flatten(0, 1).aminmax(dim=0))
+        tokens = inputs[0].flatten(0, 1)
+        seen[layer].append(torch.stack([tokens.amin(0), tokens.mean(0), tokens.amax(0)]))
 
     for layer in layers.values():
         layer.register_forward_pre_hook(watch)
@@ -74,8 +80,9 @@ def quantise(backbone: nn.Module, size: tuple[int, int]) -> None:
         backbone(torch.from_numpy(resize_colour(frame, size)).permute(2, 0, 1)[None] / 255)
     for name, layer in layers.items():
         parent, _, attribute = name.rpartition(".")
-        low, high = torch.stack(seen[layer]).aminmax(dim=0)
-        setattr(backbone.get_submodule(parent), attribute, Int8Linear(layer, low, high))
+        setattr(
+            backbone.get_submodule(parent), attribute, Int8Linear(layer, torch.stack(seen[layer]))
+        )
     for module in backbone.modules():
         for name, child in module.named_children():
             if type(child).__name__ == "GELUActivation":
