@@ -13,7 +13,7 @@ from mirror_seg_core.geometry.region import FILLING_SHARE, Region
 _SIZE = (64, 48)
 _STARTING_SHARES, _ENDING_SHARE = (0.25, 0.85), 0.15
 _DENIAL, _PATIENCE_S = 0.15, 0.5
-"""A mean probability below the first denies the mirror, which is borne for the second."""
+"""Flagging less than this share of the held pixels denies the mirror; that is borne so long."""
 
 
 class Hold:
@@ -28,12 +28,7 @@ class Hold:
         self._denied_s = 0.0
 
     def follow(
-        self,
-        region: Region,
-        motion: Motion,
-        probability: np.ndarray,
-        seconds: float,
-        mask: np.ndarray,
+        self, region: Region, motion: Motion, seconds: float, mask: np.ndarray
     ) -> np.ndarray:
         """`mask` with the held pixels. `region` is the mirror as it lies after `motion`."""
         if self._held is None:
@@ -45,7 +40,7 @@ class Hold:
             self._held, camera @ warp @ np.linalg.inv(camera), _SIZE, flags=flags
         )
         share = held.mean()
-        if (held * cv2.resize(probability, _SIZE)).mean() > _DENIAL * share:
+        if (held * resize_nearest(mask.view(np.uint8), _SIZE)).mean() > _DENIAL * share:
             self._denied_s = 0
         elif share < FILLING_SHARE:
             self._denied_s += seconds

@@ -91,7 +91,7 @@ class MirrorSegmenter:
 
         earlier: list[Region] = []
         if tracker:
-            mask, earlier = tracker.carry_over(small_rgb, depth, coarse, mask)
+            mask, earlier = tracker.carry_over(small_rgb, depth, mask)
         regions = fit_regions(depth, mask, intrinsics, earlier)
         grown = [grow(region, depth) for region in regions]
         self.on_stage("planes")

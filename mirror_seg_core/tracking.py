@@ -50,7 +50,7 @@ class Tracker:
         return probability
 
     def carry_over(
-        self, rgb: np.ndarray, depth: np.ndarray, probability: np.ndarray, mask: np.ndarray
+        self, rgb: np.ndarray, depth: np.ndarray, mask: np.ndarray
     ) -> tuple[np.ndarray, list[Region]]:
         """This frame's mask with what is held, and the last frame's regions as they lie now."""
         self._flagged, motion = mask, self._motion(rgb, depth)
@@ -59,7 +59,7 @@ class Tracker:
             self.regions = ()
             return mask, []
         regions = [region.after(motion) for region in self.regions]
-        return self._hold.follow(regions[0], motion, probability, self._elapsed_s, mask), regions
+        return self._hold.follow(regions[0], motion, self._elapsed_s, mask), regions
 
     def _motion(self, rgb: np.ndarray, depth: np.ndarray) -> Motion | None:
         """None if there is no mirror to follow, or the scene is another."""

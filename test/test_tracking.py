@@ -106,8 +106,9 @@ def test_a_held_mirror_is_let_go(robot, way):
     assert masks[0].all() and not masks[-1].any()
 
 
-def test_a_false_alarm_with_its_surroundings_in_view_goes_within_a_second_and_a_half(robot):
-    found = [robot.look(view(1.8), belief).mask.any() for belief in [0.99] * 20 + [0] * 15]
+@pytest.mark.parametrize("doubt", [0, 0.5])
+def test_a_false_alarm_with_its_surroundings_in_view_goes_in_a_second_and_a_half(robot, doubt):
+    found = [robot.look(view(1.8), belief).mask.any() for belief in [0.99] * 20 + [doubt] * 15]
     assert found[20] and not found[-1]
 
 
@@ -118,6 +119,26 @@ def test_a_trusted_plane_outlasts_a_wrong_border_but_not_a_lasting_one(robot):
     frame.depth *= 1.4
     distances = [robot.look(frame, 0.99).repaired_depth[60, 80] for _ in range(15)]
     assert distances[0] < 2.1 and distances[-1] == pytest.approx(2.8, abs=0.05)
+
+
+@settings(max_examples=60)
+@given(
+    st.sampled_from([(1, 1), (2, 7), (37, 3), (120, 160)]),
+    st.sampled_from([0, np.nan, np.inf, -np.inf, 1e-9, 3e38]),
+    st.lists(st.tuples(st.floats(0.3, 2), st.floats(0, 1), st.booleans()), min_size=4, max_size=7),
+)
+@pytest.mark.filterwarnings("error")
+def test_any_stream_keeps_the_depth_rules(segmenter, shape, odd, steps):
+    robot, rng = Robot(segmenter.predictor.card), np.random.default_rng(0)
+    for distance, spoilt, believed in steps:
+        whole = vars(view(distance))
+        frame = SimpleNamespace(**{k: v[: shape[0], -shape[1] :].copy() for k, v in whole.items()})
+        frame.depth[rng.random(shape) < spoilt] = odd
+        frame.mirror[0] = True
+        result = robot.look(frame, 0.99 * believed)
+        mask, repaired = result.mask, result.repaired_depth
+        assert repaired[~mask].tobytes() == frame.depth[~mask].tobytes()
+        assert ((repaired[mask] > 0) & (repaired[mask] < 100)).all()
 
 
 @pytest.mark.parametrize("jump", [-0.2, 0.5])

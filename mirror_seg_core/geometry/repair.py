@@ -21,10 +21,9 @@ def apply_depth_rules(
     mask, filtered, repaired = np.zeros(depth.shape, bool), depth.copy(), depth.copy()
     for region in regions:
         window = region.window
-        surface, far = (
-            region.surface_depth(window, depth.dtype),
-            far_where_unmeasured(depth[window]),
-        )
+        surface = region.surface_depth(window, depth.dtype)
+        # From what is repaired so far, so that the nearer plane wins where grown regions overlap.
+        far = far_where_unmeasured(repaired[window])
         mirror = region.pixels & not_in_front(far, surface)
         if region.reach is not None:
             mirror |= region.reach & behind(depth[window], surface)
