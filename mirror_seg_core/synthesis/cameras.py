@@ -63,6 +63,8 @@ def random_view(rng: np.random.Generator, room: Room, pixels: int) -> tuple[Came
             yaw = _yaw_of(towards) + np.radians(field_of_view) * rng.normal(0, 0.2)
             pitch = rng.uniform(0, 0.6) * np.arctan2(towards[2], distance)
             pitch += rng.normal(0.02 if low else -0.13, 0.1)
+            if not low and rng.random() < 0.12:
+                pitch -= rng.uniform(0.2, 0.6)
             lens = Intrinsics.from_field_of_view(field_of_view, *size)
             return Camera(size, lens, position, yaw, pitch, rng.normal(0, 0.03)), subject
     return None

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -40,8 +40,9 @@ class Bay:
         return self.area(widths, 0, self.rng.uniform(1.95, 2.2))
 
     def hung_area(self) -> Area:
-        bottom = self.rng.uniform(0.8, 1.35)
-        return self.area((0.35, 1.5), bottom, bottom + self.rng.uniform(0.4, 1.2))
+        bottom, scale = self.rng.uniform(0.8, 1.35), self.rng.choice([0.6, 1, 1])
+        top = bottom + scale * self.rng.uniform(0.4, 1.2)
+        return self.area((0.35 * scale, 1.5 * scale), bottom, top)
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,8 @@ class Fixture:
     area: Area
     stands_out: float = 0.0
     cuts_wall: bool = False
+    shelf: float = 0.0
+    """The height of a top on which things may stand; 0 without one."""
 
 
 def _framed(bay: Bay, mesh: Mesh, area: Area, y: float, face: Material, chance: float) -> None:
@@ -58,7 +61,7 @@ def _framed(bay: Bay, mesh: Mesh, area: Area, y: float, face: Material, chance: 
     mesh.panel(*area, y, face)
     if bay.rng.random() < chance:
         relief = y + bay.rng.uniform(0.003, 0.03)
-        mesh.border(area, bay.rng.uniform(0.01, 0.09), (0, relief), bay.palette.trim())
+        mesh.border(area, bay.rng.uniform(0.01, 0.12), (0, relief), bay.palette.frame())
 
 
 def _mirror(bay: Bay, area: Area, frame_chance: float = 0.65) -> Fixture:
@@ -66,21 +69,27 @@ def _mirror(bay: Bay, area: Area, frame_chance: float = 0.65) -> Fixture:
     return Fixture(area)
 
 
-def _counter(bay: Bay, area: Area) -> float:
-    """A cupboard with a top below `area`. Returns how far it stands out."""
+def _above_counter(bay: Bay, area: Area, chance: float, cuts_wall: bool = False) -> Fixture:
+    """The fixture at `area`, by `chance` with a cupboard below it."""
+    if area[2] < 0.7 or bay.rng.random() > chance:
+        return Fixture(area, cuts_wall=cuts_wall)
     x0, x1 = max(area[0] - bay.rng.uniform(0, 0.4), 0), min(area[1] + 0.2, bay.width)
     depth, top = bay.rng.uniform(0.35, 0.6), min(area[2] - 0.01, bay.rng.uniform(0.75, 0.95))
     body = bay.palette.trim()
     bay.mesh.box((x0, 0, 0), (x1, depth - 0.04, top - 0.04), body)
-    bay.mesh.box((x0, 0, top - 0.04), (x1, depth, top), bay.palette.tiles())
+    bay.mesh.box(
+        (x0, 0, top - 0.04),
+        (x1, depth, top),
+        bay.palette.tiles() if bay.rng.random() < 0.5 else body,
+    )
     for left in np.arange(x0 + 0.02, x1 - 0.38, 0.4):
         bay.mesh.box((left, 0, 0.1), (left + 0.37, depth - 0.02, top - 0.08), body)
         bay.mesh.box((left + 0.1, 0, top - 0.2), (left + 0.27, depth, top - 0.18), bay.trim)
-    for _ in range(bay.rng.integers(7)):
+    for _ in range(bay.rng.integers(4)):
         x, y, side = bay.rng.uniform((x0, 0.04, 0.03), (x1 - 0.1, depth - 0.15, 0.1))
         height = top + bay.rng.uniform(0.05, 0.3)
         bay.mesh.box((x, y, top), (x + side, y + side, height), bay.palette.plain())
-    return depth
+    return Fixture(area, depth, cuts_wall, top)
 
 
 def hung_mirror(bay: Bay) -> Fixture:
@@ -89,25 +98,58 @@ def hung_mirror(bay: Bay) -> Fixture:
 
 def counter_mirror(bay: Bay) -> Fixture:
     area = bay.area((0.6, 2.4), bay.rng.uniform(0.85, 1.15), bay.rng.uniform(1.7, 2.2))
-    _mirror(bay, area, 0.45)
-    return Fixture(area, _counter(bay, area))
+    if bay.rng.random() < 0.35:
+        area = (0.01, bay.width - 0.01, area[2], area[3])
+    _mirror(bay, area, 0.35)
+    if bay.rng.random() < 0.4:
+        glow = Material((2, 1.9, 1.6), finish=Finish.GLOWING)
+        for x in np.linspace(area[0], area[1], bay.rng.integers(4, 8))[1:-1]:
+            bay.mesh.box((x - 0.04, 0, area[3] + 0.05), (x + 0.04, 0.12, area[3] + 0.13), glow)
+    return _above_counter(bay, area, 1)
 
 
 def cabinet_mirror(bay: Bay) -> Fixture:
     area = bay.hung_area()
     _framed(bay, bay.mesh, area, bay.rng.uniform(0.08, 0.18), bay.palette.mirror(), 0.4)
-    return Fixture(area, _counter(bay, area) if bay.rng.random() < 0.6 else 0.2)
+    fixture = _above_counter(bay, area, 0.6)
+    return replace(fixture, stands_out=max(fixture.stands_out, 0.2))
+
+
+def _rounded(bay: Bay, area: Area, y: float, face: Material, powers: tuple[float, float]) -> None:
+    """A framed shape. Its lower and upper half are round for a power of 1, and square near 0."""
+    x0, x1, z0, z1 = area
+    angles = np.linspace(0, 2 * np.pi, 48, endpoint=False) + np.pi / 48
+    circle = np.array([np.cos(angles), np.sin(angles)])
+    across, up = np.sign(circle) * np.abs(circle) ** np.where(circle[1] < 0, *powers)
+    for grow, back, material in (
+        (bay.rng.uniform(0, 0.11), 0.005, bay.palette.frame()),
+        (0, 0, face),
+    ):
+        x = (x0 + x1) / 2 + ((x1 - x0) / 2 + grow) * across
+        z = (z0 + z1) / 2 + ((z1 - z0) / 2 + grow) * up
+        bay.mesh.polygon(np.stack([x, np.full(48, y - back), z], axis=1), material)
 
 
 def round_mirror(bay: Bay) -> Fixture:
-    x0, x1, z0, z1 = area = bay.hung_area()
-    angles = np.linspace(0, 2 * np.pi, 32, endpoint=False)
-    rim = bay.rng.uniform(0, 0.07)
-    for grow, y, face in ((rim, 0.015, bay.palette.trim()), (0, 0.02, bay.palette.mirror())):
-        x = (x0 + x1) / 2 + ((x1 - x0) / 2 + grow) * np.cos(angles)
-        z = (z0 + z1) / 2 + ((z1 - z0) / 2 + grow) * np.sin(angles)
-        bay.mesh.polygon(np.stack([x, np.full(32, y), z], axis=1), face)
-    return Fixture(area, _counter(bay, area) if bay.rng.random() < 0.4 else 0)
+    area = bay.hung_area()
+    _rounded(bay, area, 0.02, bay.palette.mirror(), (1, 1))
+    return _above_counter(bay, area, 0.4)
+
+
+def dresser_mirror(bay: Bay) -> Fixture:
+    """Arched, and standing on its dresser a little way from the wall."""
+    area = bay.area((0.5, 1.4), *bay.rng.uniform((0.85, 1.5), (1.05, 2)))
+    arch = (0.05, bay.rng.uniform(0.05, 1))
+    _rounded(bay, area, bay.rng.uniform(0.02, 0.08), bay.palette.mirror(), arch)
+    return _above_counter(bay, area, 1)
+
+
+def door_mirror(bay: Bay) -> Fixture:
+    door = closed_door(bay)
+    left, margin = door.area[0], bay.rng.uniform(0.19, 0.25)
+    area = (left + margin, door.area[1] - margin, *bay.rng.uniform((0.3, 1.6), (0.7, 1.85)))
+    _mirror(bay, area)
+    return door
 
 
 def floor_mirror(bay: Bay) -> Fixture:
@@ -196,7 +238,14 @@ def hatch(bay: Bay) -> Fixture:
     """An unglazed opening at the height of a hung mirror."""
     area = bay.hung_area()
     _opening(bay, area, 0.6)
-    return Fixture(area, _counter(bay, area) if bay.rng.random() < 0.4 else 0, cuts_wall=True)
+    return _above_counter(bay, area, 0.4, cuts_wall=True)
+
+
+def half_wall(bay: Bay) -> Fixture:
+    """An open plan: the next room shows above a low wall or a counter."""
+    area = bay.area((1.2, 3), *bay.rng.uniform((0.8, 2), (1.15, 3.2)))
+    _opening(bay, area, 0.2)
+    return _above_counter(bay, area, 0.7, cuts_wall=True)
 
 
 def _glazed(bay: Bay, area: Area) -> Fixture:
@@ -238,8 +287,11 @@ def niche(bay: Bay) -> Fixture:
 
 def picture(bay: Bay) -> Fixture:
     area = bay.hung_area() if bay.rng.random() < 0.85 else bay.area((0.6, 1.4), 0.2, 2)
-    _framed(bay, bay.mesh, area, 0.02, bay.palette.picture(), 0.8)
-    return Fixture(area, _counter(bay, area) if area[2] > 0.7 and bay.rng.random() < 0.35 else 0)
+    if bay.rng.random() < 0.1:
+        _rounded(bay, area, 0.02, bay.palette.picture(), (1, 1))
+    else:
+        _framed(bay, bay.mesh, area, 0.02, bay.palette.picture(), 0.8)
+    return _above_counter(bay, area, 0.35)
 
 
 def screen(bay: Bay) -> Fixture:
@@ -250,7 +302,7 @@ def screen(bay: Bay) -> Fixture:
     bay.mesh.panel(
         *area, 0.05, bay.palette.picture(Finish.GLOWING) if bay.rng.random() < 0.4 else dark
     )
-    return Fixture(area, _counter(bay, area) if bay.rng.random() < 0.5 else 0)
+    return _above_counter(bay, area, 0.5)
 
 
 def bare_wall(bay: Bay) -> Fixture:
@@ -258,7 +310,14 @@ def bare_wall(bay: Bay) -> Fixture:
 
 
 Builder = Callable[[Bay], Fixture]
-HUNG_MIRRORS: list[Builder] = [hung_mirror, counter_mirror, cabinet_mirror, round_mirror]
+HUNG_MIRRORS: list[Builder] = [
+    hung_mirror,
+    counter_mirror,
+    cabinet_mirror,
+    round_mirror,
+    dresser_mirror,
+    door_mirror,
+]
 FLOOR_MIRRORS: list[Builder] = [
     floor_mirror,
     wall_mirror,
@@ -266,6 +325,16 @@ FLOOR_MIRRORS: list[Builder] = [
     leaning_mirror,
     wardrobe_mirror,
 ]
-INDOOR_OPENINGS: list[Builder] = [doorway, doorway, doorway, passage, hatch, glass_door, window]
+INDOOR_OPENINGS: list[Builder] = [
+    doorway,
+    doorway,
+    doorway,
+    passage,
+    passage,
+    hatch,
+    half_wall,
+    glass_door,
+    window,
+]
 OUTDOOR_OPENINGS: list[Builder] = [window, window, window, glass_door]
 SOLID_LOOK_ALIKES: list[Builder] = [picture, picture, screen, niche, closed_door, wardrobe]

@@ -67,6 +67,13 @@ class Palette:
             return Material((0.9, 0.9, 0.88))
         return [self.wood, self.wood, self.metal, self.plain][self.rng.integers(4)]()
 
+    def frame(self) -> Material:
+        """Plain, or carved and gilded."""
+        if self.rng.random() < 0.75:
+            return self.trim()
+        carving = self._shaded(self._noise(16, 16), self.rng.uniform(0.4, 0.9))
+        return Material(self.colour(0.7, 0.4), carving, self.rng.uniform(0.15, 0.6))
+
     def mirror(self) -> Material:
         red, green, blue = self.rng.uniform(0.88, 0.99) - self.rng.random(3) * (0.03, 0.01, 0.03)
         return Material((red, green, blue), finish=Finish.MIRROR)

@@ -13,6 +13,11 @@ TILE = 128
 
 Triple = tuple[float, float, float]
 
+_SQUARE = np.array([(0, 0), (1, 0), (1, 1), (0, 0), (1, 1), (0, 1)])
+_FACES = np.array([np.insert(_SQUARE, axis, side, 1) for axis in range(3) for side in range(2)])
+"""The corners of a unit cube's triangles, face by face; then the axes along which each lies."""
+_FACE_AXES = np.array([(1, 2), (0, 2), (0, 1)]).repeat(2, 0)[:, None]
+
 
 class Finish(IntEnum):
     MATTE = 0
@@ -93,10 +98,9 @@ class Mesh:
         if min(np.subtract(high, low)) < 1e-4:
             return
         bounds = np.array([low, high])
-        square = np.array([(0, 0), (1, 0), (1, 1), (0, 1)])
-        for axis in range(3):
-            for side in range(2):
-                self.polygon(bounds[np.insert(square, axis, side, axis=1), range(3)], material)
+        uv = bounds[_SQUARE, _FACE_AXES] / material.repeat if material.repeat else _SQUARE
+        uv = np.broadcast_to(uv, (6, 6, 2)).reshape(12, 3, 2)
+        self.add(Patch(bounds[_FACES, range(3)].reshape(12, 3, 3), uv, material))
 
     def border(
         self,

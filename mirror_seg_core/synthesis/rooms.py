@@ -111,8 +111,24 @@ class RoomBuilder:
         for index, (mesh, span) in enumerate(_walls(self.room.mesh, width, length)):
             corner_bay = {0: -1, 1: 0}.get(index) if mirrored_corner else None
             self._wall(mesh, span, corner_bay)
+        for _ in range(self.rng.integers(3) if width > 3.5 else 0):
+            self._partition()
         self._furnish(self.room.mesh, width, length, self.style)
         return self.room
+
+    def _partition(self) -> None:
+        """A pillar or a free-standing wall, beside which the room goes on as in a mirror."""
+        rng, (width, length, height) = self.rng, self.room.size
+        x, y = rng.uniform(0.25, 0.75, 2) * (width, length)
+        mesh, half = (
+            self.room.mesh.at((x, y, 0), rng.integers(4) * np.pi / 2),
+            rng.uniform(0.1, 0.8),
+        )
+        thickness, top = rng.uniform(0.05, 0.3), rng.choice([height, rng.uniform(1, 1.8)])
+        taken = _footprint(mesh, -half, half, 0, thickness)
+        if not _overlaps(taken, self.room.footprints + self.walkways):
+            mesh.box((-half, 0, 0), (half, thickness, top), self.wall)
+            self.room.footprints.append(taken)
 
     def _floor_and_ceiling(
         self, mesh: Mesh, width: float, length: float, floor: Material, brightness: float
@@ -180,6 +196,9 @@ class RoomBuilder:
                 bay.mesh.box((left, 0, 0), (right, 0.012, 0.08), bay.trim)
         if fixture.stands_out:
             self.room.footprints.append(_footprint(bay.mesh, x0, x1, 0, fixture.stands_out))
+        if fixture.shelf:
+            shelf = bay.mesh.at(((x0 + x1) / 2, 0, fixture.shelf))
+            self._clutter(shelf, x1 - x0, fixture.stands_out)
         if z0 < 0.3 and self.rng.random() < 0.85:
             self.walkways.append(_footprint(bay.mesh, x0, x1, -1, 1.2))
         elif builder is not fixtures.bare_wall and self.rng.random() < 0.4:
@@ -227,14 +246,15 @@ class RoomBuilder:
                 wanted -= 1
                 self.room.footprints.append(taken)
                 self._place(spot, piece)
-                self._clutter(spot, piece)
+                if piece.top:
+                    self._clutter(spot.at((0, 0, piece.top)), *piece.size[:2])
 
-    def _clutter(self, spot: Mesh, piece: Piece) -> None:
+    def _clutter(self, top: Mesh, width: float, depth: float) -> None:
         rng = self.rng
-        for _ in range(rng.integers(4) if piece.top and self.small_pieces else 0):
-            x, y = rng.uniform((-0.35, 0.2), (0.35, 0.6)) * piece.size[:2]
+        for _ in range(rng.integers(4) if self.small_pieces else 0):
+            x, y = rng.uniform((-0.35, 0.2), (0.35, 0.6)) * (width, depth)
             thing = self.small_pieces[rng.integers(len(self.small_pieces))]
-            self._place(spot.at((x, y, piece.top), rng.normal(0, 0.5)), thing)
+            self._place(top.at((x, y, 0), rng.normal(0, 0.5)), thing)
 
     def _place(self, spot: Mesh, piece: Piece) -> None:
         patches = load_patches(piece)
