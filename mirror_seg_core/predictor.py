@@ -11,7 +11,7 @@ from mirror_seg_core.bundles import bundled_backbone
 from mirror_seg_core.card import find_checkpoint, read_card, resize_colour
 from mirror_seg_core.engines.selection import load_engine
 from mirror_seg_core.errors import MirrorSegError
-from mirror_seg_core.geometry.depth import resize_nearest, to_metres
+from mirror_seg_core.geometry.depth import resize_measured, resize_nearest, to_metres
 
 
 class Predictor:
@@ -33,8 +33,13 @@ class Predictor:
         size = self.card.size_for(rgb.shape[1], rgb.shape[0])
         if depth is None:
             return resize_colour(rgb, size), np.zeros(size[::-1], np.float32)
-        metres = to_metres(resize_nearest(depth, size))
-        return resize_colour(rgb, size), self.card.depth_scaling(metres)
+        return resize_colour(rgb, size), self.card.depth_scaling(self.resize_depth(depth, size))
+
+    def resize_depth(self, depth: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+        """The papers' networks get their holes as the papers give them."""
+        if self.card.architecture == "realtime":
+            return resize_measured(depth, size)
+        return to_metres(resize_nearest(depth, size))
 
     def run(self, rgb: np.ndarray, scaled_depth: np.ndarray) -> np.ndarray:
         """Probabilities (classes, h, w) for what `inputs` gave."""

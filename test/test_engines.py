@@ -12,7 +12,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from mirror_seg_core.engines.cuda_engine import HalfNetwork
 from mirror_seg_core.engines.onnx_export import write_onnx
-from mirror_seg_core.engines.quantisation import PolynomialGelu
+from mirror_seg_core.engines.quantisation import Int8Linear, PolynomialGelu
 from mirror_seg_core.engines.torch_engine import FrameNetwork
 from mirror_seg_core.models.checkpoints import save_checkpoint
 from mirror_seg_core.predictor import Predictor
@@ -53,7 +53,19 @@ def test_the_folded_half_network_agrees_and_suits_a_cuda_graph(name):
 
 def test_the_polynomial_follows_gelu_also_far_out():
     x = torch.linspace(-30, 30, 6001)
-    assert (PolynomialGelu()(x) - torch.nn.functional.gelu(x)).abs().max() < 0.0045
+    assert (PolynomialGelu()(x) - torch.nn.functional.gelu(x)).abs().max() < 0.0025
+
+
+@torch.no_grad()
+def test_an_int8_layer_copes_with_wide_and_correlated_channels():
+    torch.manual_seed(0)
+    layer = torch.nn.Linear(128, 64)
+    inputs = torch.randn(2200, 12) @ torch.randn(12, 128) + 0.3 * torch.randn(2200, 128) + 2
+    inputs[:, :3] *= 30
+    layer.weight[:, :3] /= 30
+    unseen = inputs[None, 2000:]
+    error = Int8Linear(layer, inputs[:2000])(unseen) - layer(unseen)
+    assert error.std() < 0.015 * layer(unseen).std()
 
 
 def assert_onnx_matches(path, model, frame):

@@ -13,6 +13,7 @@ from mirror_seg_core import Intrinsics, MirrorSegError, MirrorSegmenter
 from mirror_seg_core.card import DEFAULT_CHECKPOINT, METADATA_KEY, read_metadata
 from mirror_seg_core.files import files_by_stem, read_depth, read_rgb
 from mirror_seg_core.models.checkpoints import build_from_spec, save_checkpoint
+from mirror_seg_core.timing.clip import clip_frames
 
 RGB, DEPTH = np.zeros((48, 64, 3), np.uint8), np.ones((48, 64), np.uint16)
 
@@ -23,6 +24,14 @@ def masks(segmenter, frames):
 
 def test_real_mirrors_are_found(segmenter, mirror_frames):
     assert iou(masks(segmenter, mirror_frames), [frame.truth for frame in mirror_frames]) > 0.6
+
+
+def test_pinholes_in_the_depth_hardly_change_what_the_network_sees(segmenter):
+    frame = clip_frames(640, 480)[5]
+    sparse = frame.depth * (np.random.default_rng(0).random(frame.depth.shape) > 0.7)
+    whole, seen = (segmenter.predictor.inputs(frame.rgb, d)[1] for d in (frame.depth, sparse))
+    assert np.isclose(seen, whole, rtol=0.05, atol=0).mean() > 0.9
+    assert iou(segmenter(frame.rgb, sparse).mask, segmenter(frame.rgb, frame.depth).mask) > 0.95
 
 
 def test_raw_frames_without_mirrors_raise_no_alarm(segmenter, data):

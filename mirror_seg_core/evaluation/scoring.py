@@ -66,7 +66,10 @@ class Evaluation:
         rgb, depth = self.predictor.inputs(sample.rgb, sample.depth)
         conditions = {CLEAN: depth}
         if self.corruptions:
-            conditions |= {k: spoil(depth, _seeded(record)) for k, spoil in CORRUPTIONS.items()}
+            whole = self.predictor.card.depth_scaling(sample.depth)
+            for name, spoil in CORRUPTIONS.items():
+                spoilt = spoil(whole, _seeded(record))
+                conditions[name] = self.predictor.resize_depth(spoilt, depth.shape[::-1])
         counts = {}
         for condition, seen in conditions.items():
             probabilities = self.predictor.run(rgb, seen)
