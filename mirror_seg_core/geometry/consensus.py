@@ -13,6 +13,7 @@ import numpy as np
 
 from mirror_seg_core.geometry.axes import Axes
 from mirror_seg_core.geometry.border import OFFSETS, Samples
+from mirror_seg_core.geometry.reflection import Scene
 
 _DRAWS = np.random.default_rng(0).random((2, 3, 96))
 _TRIPLES, _SQUARE = 32, 32
@@ -24,8 +25,10 @@ _OFFSET_WEIGHTS = np.linspace(1, 0.35, len(OFFSETS), dtype=np.float32)[:, None, 
 _REFINING_WEIGHTS = _OFFSET_WEIGHTS**4
 _TOLERANCE = 0.008
 """A sample fits a plane within this share of its depth, plus 1 cm and 0.1% for each metre."""
-_CORNER_GAIN = 0.25
+_CORNER_GAIN = 0.5
 """How much better two planes must score than one."""
+_FINALISTS = 32
+"""The reflection is folded through this many of the best candidates."""
 _NEXT, _LAST = np.array([[1, 2, 0], [2, 0, 1]])
 _RIM_M, _RIM_SHARE = (0.03, 0.45), 0.15
 
@@ -35,6 +38,7 @@ class Evidence:
     border: Samples
     inside: Samples
     axes: Axes
+    scene: Scene
 
     @cached_property
     def per_tolerance(self) -> np.ndarray:
@@ -77,6 +81,11 @@ def _closeness(misfit: np.ndarray) -> np.ndarray:
     return np.fmax(1 - 0.25 * misfit * misfit, 0)
 
 
+def _mean(values: np.ndarray) -> np.ndarray:
+    """Along the first axis, in half of np.mean's time."""
+    return values.sum(0, np.float32) / len(values)
+
+
 def _score(
     evidence: Evidence, on_border: np.ndarray, on_inside: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -87,12 +96,11 @@ def _score(
     """
     misfit = _misfit(evidence, on_border)
     closeness = _closeness(misfit)
-    weighted = closeness * _OFFSET_WEIGHTS
+    spokes = (closeness * _OFFSET_WEIGHTS).max(0) + 0.36 * closeness[0]
     behind = np.fmax.reduce(misfit, 0) < -2
-    spokes = weighted.max(0) + 0.07 * weighted.sum(0) - behind
     in_front = (evidence.inside.inverse[:, None] > 1.06 * on_inside) | (on_inside < 0.02)
-    score = spokes.sum(0) / len(spokes) - in_front.sum(0, np.float32) / len(in_front)
-    return score, closeness.max(0).sum(0) / len(spokes)
+    score = _mean(spokes) - 0.8 * np.sqrt(_mean(behind)) - 1.1 * np.sqrt(_mean(in_front))
+    return score, _mean(closeness.max(0))
 
 
 def _refine(plane: np.ndarray, evidence: Evidence) -> np.ndarray:
@@ -142,13 +150,18 @@ def find_planes(evidence: Evidence, remembered: np.ndarray) -> tuple[np.ndarray,
     axes = evidence.axes
     planes = np.concatenate([remembered, _candidates(evidence)], dtype=np.float32)
     on_border, on_inside = evidence.border.predict(planes), evidence.inside.predict(planes)
-    normals = planes / np.sqrt((planes * planes).sum(1, keepdims=True))
+    lengths = np.sqrt((planes * planes).sum(1))
+    normals = planes / lengths[:, None]
     tilt = np.abs(normals @ axes.down)
     lean = 0.2 * tilt + 0.6 * tilt * tilt
     askew = np.minimum(3 * np.abs((normals @ axes.walls.T).prod(1)), 1)
-    nearness = np.log(np.maximum(on_inside.sum(0) / len(on_inside), 0.01))
+    nearness = np.log(np.maximum(_mean(on_inside), 0.01))
+    facing = nearness - np.log(lengths)
     scores, support = _score(evidence, on_border, on_inside)
-    best = int((scores - lean - 0.4 * axes.squareness * askew + 0.05 * nearness).argmax())
+    merit = scores - lean - 0.65 * axes.squareness * askew + 0.05 * nearness + 0.2 * facing
+    finalists = merit.argsort()[-_FINALISTS:]
+    landed, adrift = np.sqrt(evidence.scene.fold(evidence.inside, planes[finalists]))
+    best = finalists[(merit[finalists] + 0.9 * landed - 0.3 * adrift).argmax()]
     chosen, score, share = [best], scores[best], support[best]
 
     if share < 0.75:

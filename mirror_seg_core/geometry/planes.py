@@ -12,6 +12,7 @@ from mirror_seg_core.geometry.axes import estimate_axes
 from mirror_seg_core.geometry.border import sample_border, sample_inside
 from mirror_seg_core.geometry.consensus import Evidence, find_planes
 from mirror_seg_core.geometry.intrinsics import Intrinsics
+from mirror_seg_core.geometry.reflection import Scene
 from mirror_seg_core.geometry.region import (
     FALLBACK_M,
     FILLING_SHARE,
@@ -53,7 +54,8 @@ def fit_regions(
         if border.inverse.shape[1] >= _FEWEST_SPOKES:
             inside = sample_inside(depth, pixels, corner, lens)
             remembered = before.planes if before else np.empty((0, 3))
-            planes, confidence = find_planes(Evidence(border, inside, axes), remembered)
+            evidence = Evidence(border, inside, axes, Scene(depth, mask, lens))
+            planes, confidence = find_planes(evidence, remembered)
             farthest = 2 / float(np.fmin.reduce(border.inverse, None))
             found = Region(window, pixels, lens, planes, confidence, farthest)
             regions.append(_reconcile(found, before, inside.rays, filling) if before else found)

@@ -147,8 +147,8 @@ def dresser_mirror(bay: Bay) -> Fixture:
 def door_mirror(bay: Bay) -> Fixture:
     door = closed_door(bay)
     left, margin = door.area[0], bay.rng.uniform(0.19, 0.25)
-    area = (left + margin, door.area[1] - margin, *bay.rng.uniform((0.3, 1.6), (0.7, 1.85)))
-    _mirror(bay, area)
+    bottom, top = bay.rng.uniform((0.3, 1.6), (0.7, 1.85))
+    _mirror(bay, (left + margin, door.area[1] - margin, bottom, top))
     return door
 
 
