@@ -3,7 +3,6 @@
 import argparse
 import json
 from collections import defaultdict
-from functools import cached_property
 from pathlib import Path
 
 import cv2
@@ -45,11 +44,12 @@ class Drive:
         offsets = Layer(self.centre).centres() - self.centre[:2]
         self.ahead, self.aside = offsets @ normal[:2], np.abs(offsets @ (-normal[1], normal[0]))
         self.distances = [(f.pose[:3, 3] - self.centre) @ normal for f in self.frames]
-        self.behind = (self.ahead < -0.3) & (self.aside < meta["subject_width"] / 2 + 1)
+        behind = (self.ahead < -0.3) & (self.aside < meta["subject_width"] / 2 + 1)
+        self.furniture = self._real_cells()
+        self.behind = behind & (self.furniture == 0)
 
-    @cached_property
-    def furniture(self) -> np.ndarray:
-        """The cells at or beside something real, which may stand in a doorway."""
+    def _real_cells(self) -> np.ndarray:
+        """Those at or beside something real, such as the wall behind a wardrobe."""
         layer, marked = Layer(self.centre), 0
         for frame, truth in zip(self.frames, self.truths, strict=True):
             feed_camera_layer(layer, truth, frame)
