@@ -9,9 +9,11 @@ from hypothesis import strategies as st
 from mirror_seg_core import Intrinsics, repair_depth
 from mirror_seg_core.files import read_depth, read_unchanged
 from mirror_seg_core.geometry.axes import estimate_axes
+from mirror_seg_core.geometry.border import sample_inside
 from mirror_seg_core.geometry.clouds import clearing_points, obstacle_points
 from mirror_seg_core.geometry.growth import grow
 from mirror_seg_core.geometry.planes import fit_regions
+from mirror_seg_core.geometry.reflection import Scene
 from mirror_seg_core.geometry.repair import apply_depth_rules
 from mirror_seg_core.geometry.surfaces import describe_surfaces
 from mirror_seg_core.regions import decide
@@ -63,6 +65,35 @@ def test_a_cabinet_that_shows_one_side():
     wall, face = plane((0, 0, -1), 1.5), plane((0, 0, -1), 1.35)
     scene = np.where(window((60, 170), (216, 220)), face, wall)
     assert worst_error(scene, window((60, 170), (220, 300)), face) < 0.01
+
+
+def test_a_wardrobe_is_not_put_on_the_wall_behind_it():
+    wall, face = plane((0, 0, -1), 2.6), plane((0, 0, -1), 2.0)
+    scene = np.where(window((0, 240), (100, 222)), face, wall)
+    assert worst_error(scene, window((0, 240), (100, 220)), face) < 0.01
+
+
+@settings(max_examples=20)
+@given(st.floats(1, 4), st.floats(0.1, 0.15))
+def test_only_the_true_plane_folds_the_reflection_onto_the_room(distance, slant):
+    # A wall meets the mirror's left edge at a slant, so its image slants the other way.
+    across = LENS.rays(*np.meshgrid(range(320), range(240)))[..., 0].clip(max=-0.2)
+    mask = (across > -0.35) & (across < -0.28)
+    slants = np.where(mask, -slant, slant)
+    depth = (distance * (0.35 + slants) / (slants - across)).astype(np.float32)
+    planes = np.array([[0, 0, 1 / (share * distance)] for share in (1, 1.2, 0.8)])
+    landed, _ = Scene(depth, across > -0.35, LENS).fold(
+        sample_inside(depth, mask, (0, 0), LENS), planes
+    )
+    assert landed[0] > 0.3 and landed[1:].max() < landed[0] / 3
+
+
+def test_a_sliver_of_border_never_puts_the_plane_through_the_camera():
+    mask = window((0, 240), (0, 318))
+    depth = np.random.default_rng(0).normal(3, 0.02, SHAPE).astype(np.float32)
+    depth[:, -2] = 2.5
+    (region,) = fit_regions(depth * ~mask, mask, LENS)
+    assert region.distance > 0.09
 
 
 def test_one_edge_in_a_corner_is_enough_if_the_room_is_square():

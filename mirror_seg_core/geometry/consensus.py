@@ -29,8 +29,10 @@ _CORNER_GAIN = 0.5
 """How much better two planes must score than one."""
 _FINALISTS = 32
 """The reflection is folded through this many of the best candidates."""
+_EDGE_ON_M = 0.1
+"""A plane that passes this near the camera fits any straight border, whatever its depth."""
 _NEXT, _LAST = np.array([[1, 2, 0], [2, 0, 1]])
-_RIM_M, _RIM_SHARE = (0.03, 0.45), 0.15
+_RIM_M, _RIM_SHARE = (0.03, 0.7), 0.15
 
 
 @dataclass(frozen=True)
@@ -67,7 +69,7 @@ def _candidates(evidence: Evidence) -> np.ndarray:
     normals = _cross(second - first, third - first)
     normals[-_SQUARE::2], normals[1 - _SQUARE :: 2] = evidence.axes.walls
     distances = (normals * first).sum(1, keepdims=True)
-    usable = np.abs(distances[:, 0]) > 1e-5
+    usable = distances[:, 0] ** 2 > _EDGE_ON_M**2 * (normals * normals).sum(1) + 1e-10
     facing = [[0, 0, np.fmax.reduce(inverse, None)]]
     return np.concatenate([normals[usable] / distances[usable], facing], dtype=np.float32)
 
