@@ -5,7 +5,7 @@ model:
   input_size: [182, 140]
   keep_aspect: true
   depth_scaling: {range_m: 30}
-  threshold: 0.85
+  threshold: 0.9
   extent_ratio: 0.4
 train:
   - {path: rooms, views: 2}
