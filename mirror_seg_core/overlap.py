@@ -7,18 +7,21 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
+LANES = 2
+"""Frames under way at once. On half of the cores each, they never wait for each other."""
+
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
 
 
 def overlapped(
-    work: Callable[[Item], Outcome], items: Iterable[Item], at_once: int = 2
+    work: Callable[[Item], Outcome], items: Iterable[Item]
 ) -> Iterator[tuple[Item, Future[Outcome]]]:
-    """Each item, in order, with its work under way. Only `at_once` more are taken ahead."""
-    with ThreadPoolExecutor(at_once) as pool:
+    """Each item, in order, with its work under way. Only `LANES` more are taken ahead."""
+    with ThreadPoolExecutor(LANES) as pool:
         pending: deque[tuple[Item, Future[Outcome]]] = deque()
         for item in items:
             pending.append((item, pool.submit(work, item)))
-            if len(pending) > at_once:
+            if len(pending) > LANES:
                 yield pending.popleft()
         yield from pending

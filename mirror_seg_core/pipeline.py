@@ -33,6 +33,16 @@ class Result:
     surfaces: list[Surface] = field(default_factory=list)
 
 
+@dataclass(frozen=True)
+class Glimpse:
+    """A checked frame, with its colour and its probability at the network's resolution."""
+
+    rgb: np.ndarray
+    depth: np.ndarray | None
+    small_rgb: np.ndarray
+    probability: np.ndarray
+
+
 class MirrorSegmenter:
     def __init__(self, predictor: Predictor, classes: Sequence[str] | None = None) -> None:
         predictor.card.require_camera_depth()
@@ -52,9 +62,10 @@ class MirrorSegmenter:
         classes: Sequence[str] | None = None,
         backbone: str | Path | None = None,
         threads: int = 0,
+        lanes: int = 1,
     ) -> MirrorSegmenter:
         """`classes` are those to invalidate: by default all but the background."""
-        segmenter = cls(Predictor(model, device, backbone, threads), classes)
+        segmenter = cls(Predictor(model, device, backbone, threads, lanes), classes)
         if threshold is not None:
             segmenter.threshold = threshold
         segmenter.predictor.warm_up()
@@ -68,18 +79,26 @@ class MirrorSegmenter:
         tracker: Tracker | None = None,
     ) -> Result:
         """`rgb` is HxWx3 uint8; `depth`, registered to it, is uint16 mm or float32 m."""
-        if not 0 <= self.threshold <= 1:
-            raise MirrorSegError(f"The threshold is {self.threshold}; set it between 0 and 1.")
-        if not isinstance(intrinsics, Intrinsics | None):
-            raise MirrorSegError("intrinsics has the wrong type; pass Intrinsics(fx, fy, cx, cy).")
-        rgb, depth = frames.checked_pair(rgb, depth)
-        height, width = (rgb if depth is None else depth).shape[:2]
+        return self.conclude(self.glimpse(rgb, depth), intrinsics, tracker)
 
+    def glimpse(self, rgb: np.ndarray, depth: np.ndarray | None) -> Glimpse:
+        """The part of a call that keeps no state, and so may run ahead in other threads."""
+        rgb, depth = frames.checked_pair(rgb, depth)
         small_rgb, small_depth = self.predictor.inputs(rgb, depth)
         self.on_stage("inputs")
         per_class = self.predictor.run(small_rgb, small_depth)
         self.on_stage("network")
-        coarse = np.minimum(per_class[self._class_indices].sum(0), 1)
+        return Glimpse(rgb, depth, small_rgb, np.minimum(per_class[self._class_indices].sum(0), 1))
+
+    def conclude(
+        self, glimpse: Glimpse, intrinsics: Intrinsics | None, tracker: Tracker | None
+    ) -> Result:
+        if not 0 <= self.threshold <= 1:
+            raise MirrorSegError(f"The threshold is {self.threshold}; set it between 0 and 1.")
+        if not isinstance(intrinsics, Intrinsics | None):
+            raise MirrorSegError("intrinsics has the wrong type; pass Intrinsics(fx, fy, cx, cy).")
+        depth, coarse = glimpse.depth, glimpse.probability
+        height, width = (glimpse.rgb if depth is None else depth).shape[:2]
         if tracker:
             coarse = tracker.smooth(coarse)
         rule = self.threshold, self.predictor.card.extent_ratio
@@ -91,7 +110,7 @@ class MirrorSegmenter:
 
         earlier: list[Region] = []
         if tracker:
-            mask, earlier = tracker.carry_over(small_rgb, depth, mask)
+            mask, earlier = tracker.carry_over(glimpse.small_rgb, depth, mask)
         regions = fit_regions(depth, mask, intrinsics, earlier)
         grown = [grow(region, depth) for region in regions]
         self.on_stage("planes")

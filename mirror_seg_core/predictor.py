@@ -21,12 +21,14 @@ class Predictor:
         device: str = "auto",
         backbone: str | Path | None = None,
         threads: int = 0,
+        lanes: int = 1,
     ) -> None:
+        """With several `lanes`, that many frames can run at once, each on a share of the cores."""
         self.checkpoint = find_checkpoint(model)
         self.card = read_card(self.checkpoint)
         self.backbone = str(backbone) if backbone else bundled_backbone(self.checkpoint)
-        self.engine = load_engine(self.checkpoint, device, self.backbone, threads)
-        self._one_at_a_time = threading.Lock()
+        self.engine = load_engine(self.checkpoint, device, self.backbone, threads, lanes)
+        self._free_lane = threading.Semaphore(self.engine.lanes)
 
     def inputs(self, rgb: np.ndarray, depth: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
         """Colour and scaled depth at the network's size."""
@@ -43,7 +45,7 @@ class Predictor:
 
     def run(self, rgb: np.ndarray, scaled_depth: np.ndarray) -> np.ndarray:
         """Probabilities (classes, h, w) for what `inputs` gave."""
-        with self._one_at_a_time:
+        with self._free_lane:
             probabilities = self.engine(rgb, scaled_depth)
         if not np.isfinite(probabilities.sum()):
             raise MirrorSegError(

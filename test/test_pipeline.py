@@ -13,6 +13,7 @@ from mirror_seg_core import Intrinsics, MirrorSegError, MirrorSegmenter
 from mirror_seg_core.card import DEFAULT_CHECKPOINT, METADATA_KEY, read_metadata
 from mirror_seg_core.files import files_by_stem, read_depth, read_rgb
 from mirror_seg_core.models.checkpoints import build_from_spec, save_checkpoint
+from mirror_seg_core.overlap import overlapped
 from mirror_seg_core.timing.clip import clip_frames
 
 RGB, DEPTH = np.zeros((48, 64, 3), np.uint8), np.ones((48, 64), np.uint16)
@@ -32,6 +33,13 @@ def test_pinholes_in_the_depth_hardly_change_what_the_network_sees(segmenter):
     whole, seen = (segmenter.predictor.inputs(frame.rgb, d)[1] for d in (frame.depth, sparse))
     assert np.isclose(seen, whole, rtol=0.05, atol=0).mean() > 0.9
     assert iou(segmenter(frame.rgb, sparse).mask, segmenter(frame.rgb, frame.depth).mask) > 0.95
+
+
+def test_frames_in_two_lanes_get_their_own_results(segmenter):
+    frames, two_lanes = clip_frames(640, 480)[::4], MirrorSegmenter.load(lanes=2)
+    for frame, result in overlapped(lambda frame: two_lanes(frame.rgb, frame.depth), frames):
+        alone = segmenter(frame.rgb, frame.depth)
+        assert np.abs(result.result().probability - alone.probability).mean() < 1e-3
 
 
 def test_raw_frames_without_mirrors_raise_no_alarm(segmenter, data):

@@ -14,7 +14,7 @@ import cv2
 from tqdm import tqdm
 
 from mirror_seg_core import pictures
-from mirror_seg_core.bags.camera import RecordedCamera
+from mirror_seg_core.bags.camera import Pair, RecordedCamera
 from mirror_seg_core.bags.summary import Tally
 from mirror_seg_core.bags.truth import FolderTruth, TopicTruth, frame_name
 from mirror_seg_core.bags.writing import Write, open_bag
@@ -24,6 +24,7 @@ from mirror_seg_core.messages.images import stamp_ns
 from mirror_seg_core.messages.outputs import OUTPUTS
 from mirror_seg_core.messages.stream import Processed, Stream
 from mirror_seg_core.overlap import overlapped
+from mirror_seg_core.pipeline import Glimpse
 
 PRODUCTS = ("bag", "summary.json", "report.html", "overlay.mp4", "frames")
 
@@ -50,24 +51,29 @@ def check_destination(out: Path, bag: Path, extras: Extras, overwrite: bool) -> 
 
 def replay(camera: RecordedCamera, stream: Stream, out: Path, extras: Extras) -> dict[str, Any]:
     """Write the products into `out` once they are whole, and return the summary."""
+
+    def glimpse(pair: Pair) -> tuple[Glimpse, float]:
+        started = time.perf_counter()
+        return stream.glimpse(pair.colour, pair.depth), time.perf_counter() - started
+
     with replacing(out) as scratch:
         with ExitStack() as stack:
             sink = _Sink(stack, scratch, camera, extras)
             writer = stack.enter_context(ThreadPoolExecutor(1))
             writing, failed = writer.submit(lambda: None), 0
-            pairs = overlapped(lambda pair: stream.decode(pair.colour, pair.depth), camera, 1)
-            for index, (pair, images) in enumerate(
+            pairs = overlapped(glimpse, camera)
+            for index, (pair, ahead) in enumerate(
                 tqdm(pairs, "Replaying", camera.expected, unit="frame", disable=None)
             ):
-                started = time.perf_counter()
                 try:
-                    rgb, depth = images.result()
-                    frame = stream.process(rgb, depth, pair.depth, pair.info)
+                    seen, seconds = ahead.result()
+                    started = time.perf_counter()
+                    frame = stream.process(seen, pair.depth, pair.info)
                 except Exception as error:  # As in the node: this frame is lost, the rest are not.
                     camera.problems.add(f"Frame dropped: {one_line(error)}")
                     failed += 1
                     continue
-                latency = time.perf_counter() - started
+                latency = seconds + time.perf_counter() - started
                 for text in frame.warnings.values():
                     camera.problems.add(text)
                 writing.result()

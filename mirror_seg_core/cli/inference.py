@@ -7,6 +7,7 @@ import typer
 from typer import Argument, Option
 
 from mirror_seg_core.cli import options
+from mirror_seg_core.overlap import LANES
 
 
 def segment(
@@ -39,7 +40,13 @@ def segment(
     elif intrinsics:
         lens = Intrinsics.parse(intrinsics, f"--intrinsics {intrinsics}")
     segmenter = MirrorSegmenter.load(
-        model, device, threshold=threshold, classes=classes, backbone=backbone, threads=threads
+        model,
+        device,
+        threshold=threshold,
+        classes=classes,
+        backbone=backbone,
+        threads=threads,
+        lanes=LANES,
     )
 
     def report(problem: str) -> None:
@@ -93,7 +100,13 @@ def replay(
     replaying.check_destination(out, bag, extras, overwrite)
     camera = RecordedCamera(bag, Topics(color_topic, depth_topic, info_topic), pairing_tolerance)
     segmenter = MirrorSegmenter.load(
-        model, device, threshold=threshold, classes=classes, backbone=backbone, threads=threads
+        model,
+        device,
+        threshold=threshold,
+        classes=classes,
+        backbone=backbone,
+        threads=threads,
+        lanes=LANES,
     )
     summary = replaying.replay(camera, Stream(segmenter, smoothing, assume_registered), out, extras)
     for name in summary["damaged_files"]:

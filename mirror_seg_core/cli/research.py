@@ -10,6 +10,7 @@ from typer import Argument, Option
 
 from mirror_seg_core.cli import options
 from mirror_seg_core.errors import MirrorSegError
+from mirror_seg_core.overlap import LANES
 
 
 def train(
@@ -65,7 +66,7 @@ def evaluate(
         raise MirrorSegError(
             f"{out} already holds scores; choose another --out or pass --overwrite."
         )
-    predictor = Predictor(model, device, backbone, threads)
+    predictor = Predictor(model, device, backbone, threads, LANES)
     records = find_records(data, predictor.card.classes, predictor.card.depth_scaling.kind)
     evaluation = Evaluation(predictor, depth.value, threshold, corruptions)
     counts = evaluation.count(records)

@@ -68,6 +68,8 @@ class _Graph:
 
 
 class CudaEngine:
+    lanes = 1
+
     def __init__(self, checkpoint: Path, device: str, backbone: str | None) -> None:
         self.index = torch.device(device).index or 0
         self.network = HalfNetwork(load_checkpoint(checkpoint, backbone)).cuda(self.index).eval()

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import hashlib
+import threading
 from contextlib import suppress
 from pathlib import Path
+from queue import SimpleQueue
 from typing import Any
 
 import numpy as np
@@ -19,12 +21,16 @@ _SOURCES = sorted([*_PACKAGE.glob("models/*.py"), *_PACKAGE.glob("engines/*.py")
 
 
 class OpenVinoEngine:
-    def __init__(self, checkpoint: Path, backbone: str | None, threads: int, int8: bool) -> None:
+    def __init__(
+        self, checkpoint: Path, backbone: str | None, threads: int, lanes: int, int8: bool
+    ) -> None:
         card = read_card(checkpoint)
         self.checkpoint, self.backbone, self.threads = checkpoint, backbone, threads
         self.int8 = int8 and card.architecture == "realtime"
         self.description = f"OpenVINO {'int8' if self.int8 else 'float32'} on the CPU"
-        self._requests: dict[tuple[int, ...], Any] = {}
+        self.lanes = min(lanes, threads or lanes)
+        self._idle: dict[tuple[int, ...], SimpleQueue[Any]] = {}
+        self._compiling = threading.Lock()
 
         # A conversion is reused only while all that went into it is the same.
         digest = hashlib.sha256(f"{openvino.get_version()} {self.int8}".encode())
@@ -35,9 +41,25 @@ class OpenVinoEngine:
         self.folder = cache_folder("openvino") / digest.hexdigest()[:24]
 
     def __call__(self, rgb: np.ndarray, depth: np.ndarray) -> np.ndarray:
-        if depth.shape not in self._requests:
-            self._requests[depth.shape] = self._compile(*depth.shape).create_infer_request()
-        return self._requests[depth.shape].infer([rgb, depth], share_inputs=True)[0]
+        idle = self._idle_requests(rgb, depth)
+        request = idle.get()
+        try:
+            return request.infer([rgb, depth], share_inputs=True)[0]
+        finally:
+            idle.put(request)
+
+    def _idle_requests(self, rgb: np.ndarray, depth: np.ndarray) -> SimpleQueue[Any]:
+        shape = depth.shape
+        with self._compiling:
+            if shape not in self._idle:
+                compiled = self._compile(*shape)
+                requests = [compiled.create_infer_request() for _ in range(self.lanes)]
+                # OpenVINO's bindings deadlock if two threads are the first to wrap an array.
+                requests[0].infer([rgb, depth], share_inputs=True)
+                self._idle[shape] = SimpleQueue()
+                for request in requests:
+                    self._idle[shape].put(request)
+            return self._idle[shape]
 
     def _compile(self, height: int, width: int) -> Any:
         graph = self.folder / f"{width}x{height}.xml"
@@ -48,6 +70,8 @@ class OpenVinoEngine:
             "INFERENCE_NUM_THREADS": self.threads,
             "ENABLE_CPU_PINNING": False,
         }
+        if self.lanes > 1:
+            settings |= {"PERFORMANCE_HINT": "THROUGHPUT", "NUM_STREAMS": str(self.lanes)}
         # Absent, or cut short by a loss of power.
         with suppress(RuntimeError):
             return openvino.Core().compile_model(graph, "CPU", settings)

@@ -19,6 +19,8 @@ DEVICES = "auto, cuda, cuda:N, cpu, openvino, openvino-float32, torch-cpu or tor
 class Engine(Protocol):
     description: str
     """What really runs, for logs."""
+    lanes: int
+    """How many threads may call it at once."""
 
     def __call__(self, rgb: np.ndarray, depth: np.ndarray) -> np.ndarray:
         """Class probabilities (C, h, w) from uint8 (H, W, 3) and scaled float32 depth (H, W)."""
@@ -65,13 +67,15 @@ def resolve_device(device: str) -> str:
     return device
 
 
-def load_engine(checkpoint: Path, device: str, backbone: str | None, threads: int) -> Engine:
+def load_engine(
+    checkpoint: Path, device: str, backbone: str | None, threads: int, lanes: int
+) -> Engine:
     """`threads` limits the CPU threads; 0 leaves the choice to the engine."""
     device = resolve_device(device)
     if device.startswith("openvino"):
         from mirror_seg_core.engines.openvino_engine import OpenVinoEngine
 
-        return OpenVinoEngine(checkpoint, backbone, threads, int8=device == "openvino")
+        return OpenVinoEngine(checkpoint, backbone, threads, lanes, int8=device == "openvino")
     if device.startswith("cuda"):
         from mirror_seg_core.engines.cuda_engine import CudaEngine
 

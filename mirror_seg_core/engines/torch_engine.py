@@ -32,6 +32,8 @@ class FrameNetwork(nn.Module):
 
 
 class TorchEngine:
+    lanes = 1
+
     def __init__(self, checkpoint: Path, device: str, backbone: str | None, threads: int) -> None:
         if threads:
             torch.set_num_threads(threads)

@@ -12,7 +12,7 @@ from mirror_seg_core.geometry.depth import to_metres
 from mirror_seg_core.geometry.intrinsics import Intrinsics
 from mirror_seg_core.messages import compressed, images
 from mirror_seg_core.messages.images import Message
-from mirror_seg_core.pipeline import MirrorSegmenter, Result
+from mirror_seg_core.pipeline import Glimpse, MirrorSegmenter, Result
 from mirror_seg_core.tracking import Tracker
 
 _REGISTER = (
@@ -57,23 +57,22 @@ class Stream:
         self.segmenter, self.assume_registered = segmenter, assume_registered
         self.tracker = Tracker(smoothing)
 
-    def decode(self, colour: Message, depth: Message) -> tuple[np.ndarray, np.ndarray]:
+    def glimpse(self, colour: Message, depth: Message) -> Glimpse:
         """Keeps no state, so it may run ahead of `process`."""
         rgb, values = decode_rgb(colour), decode_distances(depth)
         self._check_registered(colour, depth, rgb, values)
-        return rgb, values
+        return self.segmenter.glimpse(rgb, values)
 
-    def process(
-        self, rgb: np.ndarray, values: np.ndarray, depth: Message, info: Message | None
-    ) -> Processed:
-        """`rgb` and `values` are from `decode`; `depth` is the message of the latter."""
+    def process(self, glimpse: Glimpse, depth: Message, info: Message | None) -> Processed:
+        """`depth` is the message that `glimpse` came from."""
+        rgb, values = glimpse.rgb, np.asarray(glimpse.depth)
         warnings, lens = {}, None
         try:
             lens = images.decode_intrinsics(info, values.shape[1], values.shape[0])
         except MirrorSegError as error:
             warnings["intrinsics"] = f"{error} Until then there are no obstacles or surfaces."
         tracker = self.tracker.at(images.stamp_ns(depth) / 1e9)
-        result = self.segmenter(rgb, values, lens, tracker)
+        result = self.segmenter.conclude(glimpse, lens, tracker)
 
         if not to_metres(values[::8, ::8]).any() and not to_metres(values).any():
             warnings["no depth"] = (
