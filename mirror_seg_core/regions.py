@@ -26,7 +26,7 @@ def decide(
     kept[labels[probability > threshold]] = True
     if known is not None:
         was_mirror = resize_nearest(known.view(np.uint8), probability.shape[::-1]).view(bool)
-        kept[labels[was_mirror & (probability > max(threshold**3, extent))]] = True
+        kept[labels[was_mirror & (probability > max(threshold**4, extent))]] = True
     if not kept.any():
         return np.zeros(size[::-1], bool)
     kept[0] = True
