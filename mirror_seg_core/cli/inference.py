@@ -1,13 +1,37 @@
 """Commands that run a trained model."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typer import Argument, Option
 
 from mirror_seg_core.cli import options
 from mirror_seg_core.overlap import LANES
+
+if TYPE_CHECKING:
+    from mirror_seg_core import MirrorSegmenter
+
+
+def _load_segmenter(
+    model: options.Model,
+    device: options.Device,
+    threshold: options.Threshold,
+    classes: options.Classes,
+    backbone: options.Backbone,
+    threads: options.Threads,
+) -> "MirrorSegmenter":
+    from mirror_seg_core import MirrorSegmenter
+
+    return MirrorSegmenter.load(
+        model,
+        device,
+        threshold=threshold,
+        classes=classes,
+        backbone=backbone,
+        threads=threads,
+        lanes=LANES,
+    )
 
 
 def segment(
@@ -30,7 +54,7 @@ def segment(
     """Write masks, overlays, and filtered and repaired depth for image files."""
     from tqdm import tqdm
 
-    from mirror_seg_core import Intrinsics, MirrorSegmenter, folders
+    from mirror_seg_core import Intrinsics, folders
 
     frames = folders.find_frames(source, depth)
     folders.check_destination(out, source, overwrite)
@@ -39,15 +63,7 @@ def segment(
         lens = Intrinsics.read(Path(intrinsics))
     elif intrinsics:
         lens = Intrinsics.parse(intrinsics, f"--intrinsics {intrinsics}")
-    segmenter = MirrorSegmenter.load(
-        model,
-        device,
-        threshold=threshold,
-        classes=classes,
-        backbone=backbone,
-        threads=threads,
-        lanes=LANES,
-    )
+    segmenter = _load_segmenter(model, device, threshold, classes, backbone, threads)
 
     def report(problem: str) -> None:
         typer.echo(f"error: {problem}", err=True)
@@ -90,7 +106,6 @@ def replay(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Run every frame of a bag, without ROS, into a new bag, a summary and a report."""
-    from mirror_seg_core import MirrorSegmenter
     from mirror_seg_core.bags import replay as replaying
     from mirror_seg_core.bags.camera import RecordedCamera
     from mirror_seg_core.bags.topics import Topics
@@ -99,15 +114,7 @@ def replay(
     extras = replaying.Extras(video, export_every, truth)
     replaying.check_destination(out, bag, extras, overwrite)
     camera = RecordedCamera(bag, Topics(color_topic, depth_topic, info_topic), pairing_tolerance)
-    segmenter = MirrorSegmenter.load(
-        model,
-        device,
-        threshold=threshold,
-        classes=classes,
-        backbone=backbone,
-        threads=threads,
-        lanes=LANES,
-    )
+    segmenter = _load_segmenter(model, device, threshold, classes, backbone, threads)
     summary = replaying.replay(camera, Stream(segmenter, smoothing, assume_registered), out, extras)
     for name in summary["damaged_files"]:
         typer.echo(f"warning: {name} is cut off or damaged; what could be read was used.", err=True)
