@@ -82,7 +82,7 @@ class Int8Linear(nn.Module):
 
 
 class PolynomialGelu(nn.Module):
-    """Within 0.002 of GELU, in a third of its time."""
+    """Within 0.002 of GELU, and cheaper."""
 
     def forward(self, x: Tensor) -> Tensor:
         t = x.clamp(-3.4, 3.4)

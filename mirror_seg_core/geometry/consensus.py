@@ -84,7 +84,7 @@ def _closeness(misfit: np.ndarray) -> np.ndarray:
 
 
 def _mean(values: np.ndarray) -> np.ndarray:
-    """Along the first axis, in half of np.mean's time."""
+    """Along the first axis, without np.mean's overhead."""
     return values.sum(0, np.float32) / len(values)
 
 
