@@ -5,18 +5,18 @@ import timeit
 import numpy as np
 
 from mirror_seg_core import Intrinsics
+from mirror_seg_core.geometry.depth_rules import apply_depth_rules
 from mirror_seg_core.geometry.growth import grow
-from mirror_seg_core.geometry.planes import fit_regions
-from mirror_seg_core.geometry.repair import apply_depth_rules
+from mirror_seg_core.geometry.planes.fitting import fit_regions
 from mirror_seg_core.geometry.surfaces import describe_surfaces
 
-LENS = Intrinsics.from_field_of_view(70, 640, 480)
+INTRINSICS = Intrinsics.from_field_of_view(70, 640, 480)
 
 
 def two_mirrors() -> tuple[np.ndarray, np.ndarray]:
     """Noisy depth of two walls and a floor, with holes; the mirrors fill a fifth of it."""
     rng = np.random.default_rng(0)
-    rays = LENS.rays(*np.meshgrid(np.arange(640), np.arange(480)))
+    rays = INTRINSICS.rays(*np.meshgrid(np.arange(640), np.arange(480)))
     depth = 1 / (rays @ np.array([(0.2, 0, 0.3), (-0.15, 0, 0.32), (0, 1.3, 0)]).T).max(2)
     mask = np.zeros(depth.shape, bool)
     mask[60:360, 80:210] = mask[100:240, 400:560] = True
@@ -25,7 +25,7 @@ def two_mirrors() -> tuple[np.ndarray, np.ndarray]:
 
 
 def geometry(depth: np.ndarray, mask: np.ndarray) -> None:
-    regions = [grow(region, depth) for region in fit_regions(depth, mask, LENS)]
+    regions = [grow(region, depth) for region in fit_regions(depth, mask, INTRINSICS)]
     describe_surfaces(regions, apply_depth_rules(depth, regions)[0])
 
 

@@ -9,11 +9,12 @@ import cv2
 import numpy as np
 from costmap import Layer, within_heights
 
-from mirror_seg_core import MirrorSegmenter, Tracker, pictures
+from mirror_seg_core import MirrorSegmenter, Tracker
 from mirror_seg_core.bags.clips import ClipFrame
 from mirror_seg_core.files import files_by_stem, read_depth, read_unchanged, write_image
 from mirror_seg_core.geometry.clouds import clearing_points, obstacle_points
 from mirror_seg_core.geometry.depth import to_metres
+from mirror_seg_core.reports import pictures
 from mirror_seg_core.synthesis.drives import RATE_HZ, recorded_frames
 
 STILL_FRAMES = 8

@@ -42,11 +42,11 @@ def main() -> None:
         mask = sample.labels > 0
         if not (parts := mirrors(mask)):
             continue
-        lens = Intrinsics.read(arguments.rooms / "intrinsics" / f"{record.name}.txt")
+        intrinsics = Intrinsics.read(arguments.rooms / "intrinsics" / f"{record.name}.txt")
         sensor = measure(sample, np.random.default_rng(zlib.crc32(record.name.encode())))
         for source, depth in (("exact", sample.depth), ("sensor", sensor)):
-            ours = repair_depth(depth, mask, lens)
-            predicted = segment(sample.rgb, depth, lens).repaired_depth
+            ours = repair_depth(depth, mask, intrinsics)
+            predicted = segment(sample.rgb, depth, intrinsics).repaired_depth
             for part in parts:
                 methods = {
                     "raw depth": depth,

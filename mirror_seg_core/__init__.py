@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from mirror_seg_core.errors import MirrorSegError
+    from mirror_seg_core.geometry.depth_rules import repair_depth
     from mirror_seg_core.geometry.intrinsics import Intrinsics
-    from mirror_seg_core.geometry.repair import repair_depth
+    from mirror_seg_core.mapping.tracker import Tracker
     from mirror_seg_core.pipeline import MirrorSegmenter, Result
-    from mirror_seg_core.tracking import Tracker
 
 __all__ = ["Intrinsics", "MirrorSegError", "MirrorSegmenter", "Result", "Tracker", "repair_depth"]
 
@@ -18,8 +18,8 @@ _HOMES = {
     "MirrorSegError": "errors",
     "MirrorSegmenter": "pipeline",
     "Result": "pipeline",
-    "Tracker": "tracking",
-    "repair_depth": "geometry.repair",
+    "Tracker": "mapping.tracker",
+    "repair_depth": "geometry.depth_rules",
 }
 
 

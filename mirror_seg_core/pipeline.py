@@ -9,17 +9,17 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from mirror_seg_core import frames
+from mirror_seg_core.detection.masks import decide
+from mirror_seg_core.detection.predictor import Predictor
 from mirror_seg_core.errors import MirrorSegError
+from mirror_seg_core.frame import checked_pair
+from mirror_seg_core.geometry.depth_rules import apply_depth_rules
 from mirror_seg_core.geometry.growth import grow
 from mirror_seg_core.geometry.intrinsics import Intrinsics
-from mirror_seg_core.geometry.planes import fit_regions
+from mirror_seg_core.geometry.planes.fitting import fit_regions
 from mirror_seg_core.geometry.region import Region
-from mirror_seg_core.geometry.repair import apply_depth_rules
 from mirror_seg_core.geometry.surfaces import Surface, describe_surfaces
-from mirror_seg_core.predictor import Predictor
-from mirror_seg_core.regions import decide
-from mirror_seg_core.tracking import Tracker
+from mirror_seg_core.mapping.tracker import Tracker
 
 
 @dataclass(frozen=True)
@@ -83,7 +83,7 @@ class MirrorSegmenter:
 
     def glimpse(self, rgb: np.ndarray, depth: np.ndarray | None) -> Glimpse:
         """The part of a call that keeps no state, and so may run ahead in other threads."""
-        rgb, depth = frames.checked_pair(rgb, depth)
+        rgb, depth = checked_pair(rgb, depth)
         small_rgb, small_depth = self.predictor.inputs(rgb, depth)
         self.on_stage("inputs")
         per_class = self.predictor.run(small_rgb, small_depth)

@@ -19,7 +19,6 @@ import rclpy
 from rclpy.node import Node
 from sensor_msgs.msg import Image
 
-from mirror_seg_core import pictures
 from mirror_seg_core.bags.camera import RecordedCamera
 from mirror_seg_core.bags.clips import DEMO_CLIP
 from mirror_seg_core.errors import MirrorSegError
@@ -27,6 +26,7 @@ from mirror_seg_core.files import write_image
 from mirror_seg_core.messages.images import stamp_ns
 from mirror_seg_core.messages.stream import decode_distances, decode_rgb
 from mirror_seg_core.pipeline import Result
+from mirror_seg_core.reports import pictures
 from mirror_seg_ros.camera import CameraPublisher, raw_messages
 from mirror_seg_ros.loopback import stay_on_loopback
 from mirror_seg_ros.running import Interrupt, run_with_ros

@@ -8,10 +8,10 @@ from pydantic import Field, ValidationError, field_validator
 from rcl_interfaces.msg import ParameterDescriptor
 from rclpy.node import Node
 
-from mirror_seg_core.card import Strict, describe
-from mirror_seg_core.engines.selection import DEVICES
+from mirror_seg_core.detection.engines.selection import DEVICES
 from mirror_seg_core.errors import MirrorSegError
 from mirror_seg_core.messages.pairing import DEFAULT_TOLERANCE_S
+from mirror_seg_core.models.card import Strict, describe
 
 LIVE = {"threshold"}
 """Those that can change while the node runs."""

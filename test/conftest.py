@@ -17,7 +17,8 @@ settings.load_profile("seeded")
 @pytest.fixture(scope="session", autouse=True)
 def environment(tmp_path_factory):
     """A cache of the tests' own, and DDS on loopback in a domain of its own."""
-    os.environ["MIRROR_SEG_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+    kept = os.environ.get("MIRROR_SEG_TEST_CACHE")
+    os.environ["MIRROR_SEG_CACHE"] = kept or str(tmp_path_factory.mktemp("cache"))
     stay_on_loopback()
     profile = Path(__file__).parent.parent / "config" / "shared_memory_localhost.xml"
     os.environ["FASTRTPS_DEFAULT_PROFILES_FILE"] = str(profile)

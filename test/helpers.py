@@ -9,12 +9,12 @@ from types import SimpleNamespace
 import numpy as np
 
 from mirror_seg_core import Intrinsics
-from mirror_seg_core.card import ModelSpec
 from mirror_seg_core.files import read_depth, read_rgb, read_unchanged
+from mirror_seg_core.models.card import ModelSpec
 from mirror_seg_core.timing.clip import clip_frames
 
 ROOT = Path(__file__).parent.parent
-NYU_LENS = Intrinsics(fx=519, fy=519, cx=304, cy=228)
+NYU_INTRINSICS = Intrinsics(fx=519, fy=519, cx=304, cy=228)
 CLI = [sys.executable, "-m", "mirror_seg_core.cli"]
 
 _NARROW = {"backbone": "resnet18", "widths": [8, 8, 16, 16]}
@@ -87,9 +87,11 @@ def assert_one_line_error(process, *words):
     assert all(word in process.stderr for word in words), process.stderr
 
 
-def plane_depth(normal, offset, lens, shape):
+def plane_depth(normal, offset, intrinsics, shape):
     """Metres to the plane normal . point + offset = 0; infinite where a ray misses it."""
     rows, columns = np.indices(shape)
     with np.errstate(divide="ignore"):
-        depth = -offset / (lens.rays(columns, rows) @ (np.array(normal) / np.linalg.norm(normal)))
+        depth = -offset / (
+            intrinsics.rays(columns, rows) @ (np.array(normal) / np.linalg.norm(normal))
+        )
     return np.where(depth > 0, depth, np.inf).astype(np.float32)

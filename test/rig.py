@@ -5,7 +5,7 @@ from collections import defaultdict
 
 import rclpy
 from diagnostic_msgs.msg import DiagnosticArray
-from helpers import NYU_LENS
+from helpers import NYU_INTRINSICS
 from rclpy.node import Node
 
 from mirror_seg_core.bags.clips import INPUT_TYPES, ClipFrame
@@ -48,9 +48,9 @@ class Rig:
     def messages(self, frame, depth=None):
         """A second later than the last ones, so that tracking starts afresh."""
         self.time_ns += 10**9
-        return ClipFrame(frame.rgb, frame.depth if depth is None else depth, NYU_LENS).messages(
-            self.time_ns
-        )
+        return ClipFrame(
+            frame.rgb, frame.depth if depth is None else depth, NYU_INTRINSICS
+        ).messages(self.time_ns)
 
     def send(self, messages):
         for topic, fields in messages.items():

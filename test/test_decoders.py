@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 import pytest
 import wire
-from helpers import NYU_LENS, iou
+from helpers import NYU_INTRINSICS, iou
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
@@ -144,7 +144,9 @@ def test_outputs_are_unpadded_and_little_endian():
 
 
 def test_intrinsics_follow_the_depth_scale():
-    frame = ClipFrame(np.zeros((456, 608, 3), np.uint8), np.zeros((456, 608), np.uint16), NYU_LENS)
+    frame = ClipFrame(
+        np.zeros((456, 608, 3), np.uint8), np.zeros((456, 608), np.uint16), NYU_INTRINSICS
+    )
     info = build_message("sensor_msgs/msg/CameraInfo", frame.messages(0)["depth/camera_info"])
     half = decode_intrinsics(info, 304, 228)
     assert (half.fx, half.cx, half.cy) == (259.5, 151.75, 113.75)

@@ -10,12 +10,12 @@ import torch
 from helpers import ENGINE_SPECS, ROOT, assert_one_line_error, lively_model, run_cli
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from mirror_seg_core.engines.cuda_engine import HalfNetwork
-from mirror_seg_core.engines.onnx_export import write_onnx
-from mirror_seg_core.engines.quantisation import Int8Linear, PolynomialGelu
-from mirror_seg_core.engines.torch_engine import FrameNetwork
+from mirror_seg_core.detection.engines.cuda_engine import HalfNetwork
+from mirror_seg_core.detection.engines.onnx_export import write_onnx
+from mirror_seg_core.detection.engines.quantisation import Int8Linear, PolynomialGelu
+from mirror_seg_core.detection.engines.torch_engine import FrameNetwork
+from mirror_seg_core.detection.predictor import Predictor
 from mirror_seg_core.models.checkpoints import save_checkpoint
-from mirror_seg_core.predictor import Predictor
 from mirror_seg_core.timing.clip import clip_frames
 
 

@@ -8,11 +8,11 @@ import torch
 from scipy import ndimage, special
 
 from mirror_seg_core.models.base import Correction, Prediction
-from mirror_seg_core.models.ddeb import evidence
-from mirror_seg_core.models.rgrcm import RGRCM, entropy
-from mirror_seg_core.models.sar import SAR
-from mirror_seg_core.models.satnet import SAAM
-from mirror_seg_core.models.sme import SME
+from mirror_seg_core.models.blocks.ddeb import evidence
+from mirror_seg_core.models.blocks.rgrcm import RGRCM, entropy
+from mirror_seg_core.models.rfenet.sar import SAR
+from mirror_seg_core.models.rfenet.sme import SME
+from mirror_seg_core.models.satnet.network import SAAM
 from mirror_seg_core.training import losses
 from mirror_seg_core.training.optimisers import learning_rate
 from mirror_seg_core.training.recipe import Loss, Optimiser

@@ -6,11 +6,11 @@ from safetensors.torch import save_file
 from torch.utils.flop_counter import FlopCounterMode
 
 from mirror_seg_core import MirrorSegError, MirrorSegmenter
-from mirror_seg_core.card import DEFAULT_CHECKPOINT, read_card
 from mirror_seg_core.models import build_model
+from mirror_seg_core.models.blocks.frozen import DepthAnything
+from mirror_seg_core.models.blocks.pyramid import Pyramid
+from mirror_seg_core.models.card import DEFAULT_CHECKPOINT, read_card
 from mirror_seg_core.models.checkpoints import build_from_spec, load_checkpoint, save_checkpoint
-from mirror_seg_core.models.frozen import DepthAnything
-from mirror_seg_core.models.pyramid import Pyramid
 from mirror_seg_core.training.losses import loss_terms
 from mirror_seg_core.training.recipe import RECIPES, Loss, load_recipe
 

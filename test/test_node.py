@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 import wire
 import yaml
-from helpers import NYU_LENS, ROOT, SMALL_SPECS, iou
+from helpers import NYU_INTRINSICS, ROOT, SMALL_SPECS, iou
 
 rclpy = pytest.importorskip("rclpy")
 
@@ -23,11 +23,11 @@ from rclpy.parameter import Parameter
 from rclpy.qos import DurabilityPolicy, QoSProfile, qos_profile_sensor_data
 from rig import Rig
 
-from mirror_seg_core.card import DEFAULT_CHECKPOINT
 from mirror_seg_core.errors import one_line
 from mirror_seg_core.files import read_rgb
 from mirror_seg_core.messages.outputs import OUTPUTS
 from mirror_seg_core.messages.stream import decode_distances, decode_rgb
+from mirror_seg_core.models.card import DEFAULT_CHECKPOINT
 from mirror_seg_core.models.checkpoints import build_from_spec, save_checkpoint
 from mirror_seg_ros.conversion import fill, message_class
 from mirror_seg_ros.demo import node_process
@@ -68,7 +68,7 @@ def test_real_frames_come_back_masked_with_their_headers(rig, mirror_frames, seg
         depth = wire.metres(frame.depth) if in_metres else frame.depth
         answer = rig.exchange(lambda frame=frame, depth=depth: rig.messages(frame, depth))
         mask, filtered = mask_of(answer), decode_distances(answer["depth_filtered"])
-        expected = segmenter(frame.rgb, depth, NYU_LENS)
+        expected = segmenter(frame.rgb, depth, NYU_INTRINSICS)
         assert np.array_equal(mask, expected.mask) and iou(mask, frame.truth) > 0.4
         assert np.array_equal(filtered[~mask], depth[~mask])
         assert np.isnan(filtered[mask]).all() if in_metres else not filtered[mask].any()
@@ -79,12 +79,12 @@ def test_real_frames_come_back_masked_with_their_headers(rig, mirror_frames, seg
         )
         for name in set(OUTPUTS) - {"surfaces"}:
             assert answer[name].header.frame_id == "camera_optical_frame"
-        assert list(answer["camera_info"].k) == list(NYU_LENS.matrix.ravel())
+        assert list(answer["camera_info"].k) == list(NYU_INTRINSICS.matrix.ravel())
         assert len(answer["surfaces"].markers) == 1 + len(expected.surfaces)
         points = np.frombuffer(answer["obstacles"].data, "<f4").reshape(
             answer["obstacles"].width, 3
         )
-        columns, rows, _ = np.rint(points @ NYU_LENS.matrix.T / points[:, 2:]).astype(int).T
+        columns, rows, _ = np.rint(points @ NYU_INTRINSICS.matrix.T / points[:, 2:]).astype(int).T
         assert len(points) and mask[rows, columns].all()
 
 
@@ -184,7 +184,8 @@ def test_a_best_effort_compressed_camera_beside_another(rig, mirror_frames, segm
             }
 
         assert np.array_equal(
-            mask_of(second.exchange(messages)), segmenter(frame.rgb, frame.depth, NYU_LENS).mask
+            mask_of(second.exchange(messages)),
+            segmenter(frame.rgb, frame.depth, NYU_INTRINSICS).mask,
         )
         assert mask_of(rig.exchange(lambda: rig.messages(mirror_frames[0]))).any()
         encoded["depth/image"]["data"] = encoded["depth/image"]["data"][:999]

@@ -7,7 +7,7 @@ from helpers import ROOT, copy_source
 
 LAYERS = {
     "mirror_seg_core/geometry": ("torch", "mirror_seg_core.models", "mirror_seg_core.pipeline"),
-    "mirror_seg_core/models": ("mirror_seg_core.engines", "mirror_seg_core.training"),
+    "mirror_seg_core/models": ("mirror_seg_core.detection.engines", "mirror_seg_core.training"),
     "mirror_seg_core": ("rclpy", "sensor_msgs", "cv_bridge", "mirror_seg_ros"),
     "mirror_seg_ros": ("cv_bridge", "mirror_seg_core.training", "mirror_seg_core.synthesis"),
 }

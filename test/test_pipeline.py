@@ -6,12 +6,12 @@ import sys
 import numpy as np
 import pytest
 import torch
-from helpers import NYU_LENS, SMALL_SPECS, assert_one_line_error, iou, run_cli
+from helpers import NYU_INTRINSICS, SMALL_SPECS, assert_one_line_error, iou, run_cli
 from safetensors.numpy import load_file, save_file
 
 from mirror_seg_core import Intrinsics, MirrorSegError, MirrorSegmenter
-from mirror_seg_core.card import DEFAULT_CHECKPOINT, METADATA_KEY, read_metadata
 from mirror_seg_core.files import files_by_stem, read_depth, read_rgb
+from mirror_seg_core.models.card import DEFAULT_CHECKPOINT, METADATA_KEY, read_metadata
 from mirror_seg_core.models.checkpoints import build_from_spec, save_checkpoint
 from mirror_seg_core.overlap import overlapped
 from mirror_seg_core.timing.clip import clip_frames
@@ -51,12 +51,12 @@ def test_raw_frames_without_mirrors_raise_no_alarm(segmenter, data):
 
 def test_the_result_and_what_it_lacks_without_depth_or_intrinsics(segmenter, mirror_frames):
     frame = mirror_frames[0]
-    result = segmenter(frame.rgb, frame.depth, NYU_LENS)
+    result = segmenter(frame.rgb, frame.depth, NYU_INTRINSICS)
     assert (result.mask.dtype, result.probability.dtype) == (bool, np.float32)
     assert result.surfaces and result.repaired_depth.dtype == np.uint16
     assert np.array_equal(result.filtered_depth, frame.depth * ~result.mask)
     assert np.array_equal(
-        segmenter(frame.rgb, frame.depth, NYU_LENS).probability, result.probability
+        segmenter(frame.rgb, frame.depth, NYU_INTRINSICS).probability, result.probability
     )
 
     plain = segmenter(frame.rgb, frame.depth.astype(np.float32) / 1000)

@@ -2,27 +2,27 @@ import json
 
 import numpy as np
 import pytest
-from helpers import NYU_LENS, plane_depth
+from helpers import NYU_INTRINSICS, plane_depth
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mirror_seg_core import Intrinsics, repair_depth
+from mirror_seg_core.detection.masks import decide
 from mirror_seg_core.files import read_depth, read_unchanged
-from mirror_seg_core.geometry.axes import estimate_axes
-from mirror_seg_core.geometry.border import sample_inside
 from mirror_seg_core.geometry.clouds import clearing_points, obstacle_points
+from mirror_seg_core.geometry.depth_rules import apply_depth_rules
 from mirror_seg_core.geometry.growth import grow
-from mirror_seg_core.geometry.planes import fit_regions
-from mirror_seg_core.geometry.reflection import Scene
-from mirror_seg_core.geometry.repair import apply_depth_rules
+from mirror_seg_core.geometry.planes.axes import estimate_axes
+from mirror_seg_core.geometry.planes.border import sample_inside
+from mirror_seg_core.geometry.planes.fitting import fit_regions
+from mirror_seg_core.geometry.planes.reflection import Scene
 from mirror_seg_core.geometry.surfaces import describe_surfaces
-from mirror_seg_core.regions import decide
 
-LENS, SHAPE = Intrinsics(260, 260, 160, 120), (240, 320)
+INTRINSICS, SHAPE = Intrinsics(260, 260, 160, 120), (240, 320)
 
 
 def plane(normal, offset):
-    return plane_depth(normal, offset, LENS, SHAPE)
+    return plane_depth(normal, offset, INTRINSICS, SHAPE)
 
 
 def window(rows, columns):
@@ -32,7 +32,7 @@ def window(rows, columns):
 
 
 def worst_error(scene, mask, truth):
-    repaired = repair_depth(np.where(mask, 2.2 * truth, scene), mask, LENS)
+    repaired = repair_depth(np.where(mask, 2.2 * truth, scene), mask, INTRINSICS)
     return np.abs(repaired[mask] / truth[mask] - 1).max()
 
 
@@ -77,13 +77,13 @@ def test_a_wardrobe_is_not_put_on_the_wall_behind_it():
 @given(st.floats(1, 4), st.floats(0.1, 0.15))
 def test_only_the_true_plane_folds_the_reflection_onto_the_room(distance, slant):
     # A wall meets the mirror's left edge at a slant, so its image slants the other way.
-    across = LENS.rays(*np.meshgrid(range(320), range(240)))[..., 0].clip(max=-0.2)
+    across = INTRINSICS.rays(*np.meshgrid(range(320), range(240)))[..., 0].clip(max=-0.2)
     mask = (across > -0.35) & (across < -0.28)
     slants = np.where(mask, -slant, slant)
     depth = (distance * (0.35 + slants) / (slants - across)).astype(np.float32)
     planes = np.array([[0, 0, 1 / (share * distance)] for share in (1, 1.2, 0.8)])
-    landed, _ = Scene(depth, across > -0.35, LENS).fold(
-        sample_inside(depth, mask, (0, 0), LENS), planes
+    landed, _ = Scene(depth, across > -0.35, INTRINSICS).fold(
+        sample_inside(depth, mask, (0, 0), INTRINSICS), planes
     )
     assert landed[0] > 0.3 and landed[1:].max() < landed[0] / 3
 
@@ -92,14 +92,14 @@ def test_a_sliver_of_border_never_puts_the_plane_through_the_camera():
     mask = window((0, 240), (0, 318))
     depth = np.random.default_rng(0).normal(3, 0.02, SHAPE).astype(np.float32)
     depth[:, -2] = 2.5
-    (region,) = fit_regions(depth * ~mask, mask, LENS)
+    (region,) = fit_regions(depth * ~mask, mask, INTRINSICS)
     assert region.distance > 0.09
 
 
 def test_one_edge_in_a_corner_is_enough_if_the_room_is_square():
     face, side = plane((0.5, 0, -1), 1.0), plane((-1, 0, -0.5), 0.9)
     mask, reflection = face < side, np.minimum(side, plane((0.5, 0, -1), 3.0))
-    repaired = repair_depth(np.where(mask, reflection, side), mask, LENS)
+    repaired = repair_depth(np.where(mask, reflection, side), mask, INTRINSICS)
     assert np.abs(repaired[mask] / face[mask] - 1).max() < 0.03
 
 
@@ -115,7 +115,9 @@ def test_two_mirrors_in_a_corner_give_two_surfaces():
         window((50, 190), (60, 260)),
     )
     assert worst_error(walls, mask, walls) < 0.02
-    surfaces = describe_surfaces(fit_regions(np.where(mask, 2 * walls, walls), mask, LENS), mask)
+    surfaces = describe_surfaces(
+        fit_regions(np.where(mask, 2 * walls, walls), mask, INTRINSICS), mask
+    )
     assert sorted(surface.normal[0] for surface in surfaces) == pytest.approx(
         [-0.707, 0.707], abs=0.02
     )
@@ -128,7 +130,7 @@ def test_axes_from_a_pitched_and_rolled_camera():
     down = np.array([0.1, 0.9, 0.35]) / np.linalg.norm([0.1, 0.9, 0.35])
     wall = np.cross(down, (1, 0, 0.2))
     depth = np.minimum(plane(-down, 1.2), plane(wall * -np.sign(wall[2]), 3))
-    axes = estimate_axes(depth, LENS)
+    axes = estimate_axes(depth, INTRINSICS)
     assert axes.down @ down > 0.9995 and axes.squareness > 0.9
     assert np.abs(axes.walls @ wall).max() > 0.9995 * np.linalg.norm(wall)
 
@@ -137,23 +139,27 @@ def test_the_annotated_real_mirror_is_within_five_percent(data):
     folder = data / "plane_example"
     depth, mask = read_depth(folder / "depth.png"), read_unchanged(folder / "mask.png") > 0
     annotated = json.loads((folder / "plane.json").read_text())
-    truth = 1000 * plane_depth(annotated["normal"], annotated["offset_m"], NYU_LENS, mask.shape)
-    assert np.median(np.abs(repair_depth(depth, mask, NYU_LENS)[mask] / truth[mask] - 1)) < 0.05
+    truth = 1000 * plane_depth(
+        annotated["normal"], annotated["offset_m"], NYU_INTRINSICS, mask.shape
+    )
+    assert (
+        np.median(np.abs(repair_depth(depth, mask, NYU_INTRINSICS)[mask] / truth[mask] - 1)) < 0.05
+    )
 
 
 def test_clouds_lie_on_the_mirror_and_clear_up_to_it():
     mask = window((60, 170), (100, 220))
     repaired = np.where(mask, np.float32(2), np.float32(4))
-    points = obstacle_points(repaired, mask, LENS)
+    points = obstacle_points(repaired, mask, INTRINSICS)
     assert points.dtype == np.float32 and 500 < len(points) < mask.sum() / 5
     assert (points[:, 2] == 2).all() and np.abs(points[:, 0]).max() <= 60 / 260 * 2
-    ends = clearing_points(repaired, mask, LENS)
+    ends = clearing_points(repaired, mask, INTRINSICS)
     assert np.array_equal(ends[:, 2] == 2, mask.any(0)[1::2])
 
     nothing = np.zeros(SHAPE, bool)
-    assert obstacle_points(repaired, nothing, LENS).shape == (0, 3)
-    assert len(clearing_points(repaired, nothing, LENS)) == 160
-    assert len(clearing_points(repaired, nothing, LENS, held=mask.any(0))) == 100
+    assert obstacle_points(repaired, nothing, INTRINSICS).shape == (0, 3)
+    assert len(clearing_points(repaired, nothing, INTRINSICS)) == 160
+    assert len(clearing_points(repaired, nothing, INTRINSICS, held=mask.any(0))) == 100
 
 
 def test_a_region_needs_a_core_and_then_reaches_its_edge():
@@ -166,7 +172,7 @@ def test_a_region_needs_a_core_and_then_reaches_its_edge():
 
 
 def grown_mask(depth, mask):
-    regions = [grow(region, depth) for region in fit_regions(depth, mask, LENS)]
+    regions = [grow(region, depth) for region in fit_regions(depth, mask, INTRINSICS)]
     return apply_depth_rules(depth, regions)[0]
 
 

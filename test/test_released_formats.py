@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import torch
 
-from mirror_seg_core.card import FORMAT_VERSION
+from mirror_seg_core.models.card import FORMAT_VERSION
 from mirror_seg_core.models.checkpoints import load_checkpoint
 from mirror_seg_core.training.optimisers import build_optimiser
 from mirror_seg_core.training.recipe import load_recipe

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 import pytest
 import wire
-from helpers import NYU_LENS, assert_one_line_error, run_cli
+from helpers import NYU_INTRINSICS, assert_one_line_error, run_cli
 from rosbags import rosbag1, rosbag2
 from rosbags.convert import convert
 from rosbags.highlevel import AnyReader
@@ -28,7 +28,7 @@ NOISE = [
     ClipFrame(
         RNG.integers(0, 255, (240, 320, 3), np.uint8),
         RNG.integers(0, 9000, (240, 320), np.uint16),
-        NYU_LENS,
+        NYU_INTRINSICS,
     )
     for _ in range(12)
 ]
@@ -180,7 +180,9 @@ def test_registered_depth_is_picked_from_a_realsense_bag(tmp_path):
 @pytest.fixture(scope="module")
 def real_bag(mirror_frames, tmp_path_factory):
     """Four frames, of which the third has a short buffer, with true masks on a topic."""
-    rows = rows_of([ClipFrame(frame.rgb, frame.depth, NYU_LENS) for frame in mirror_frames[:1] * 4])
+    rows = rows_of(
+        [ClipFrame(frame.rgb, frame.depth, NYU_INTRINSICS) for frame in mirror_frames[:1] * 4]
+    )
     rows[6][3]["data"] = rows[6][3]["data"][:100]
     truth = wire.raw(mirror_frames[0].truth * np.uint8(255), "mono8")[1]
     rows += [
@@ -220,7 +222,9 @@ def test_replay_writes_what_the_pipeline_gives(real_bag, mirror_frames, segmente
     assert [stamp_ns(m) - 10**9 for m in messages] == [0, PERIOD, 3 * PERIOD]
     frame, tracker = mirror_frames[0], Tracker()
     for message in messages:
-        expected = segmenter(frame.rgb, frame.depth, NYU_LENS, tracker.at(stamp_ns(message) / 1e9))
+        expected = segmenter(
+            frame.rgb, frame.depth, NYU_INTRINSICS, tracker.at(stamp_ns(message) / 1e9)
+        )
         assert np.array_equal(decode_distances(message), expected.repaired_depth)
 
     page = (tmp_path / "report.html").read_text()

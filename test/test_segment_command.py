@@ -2,7 +2,7 @@ import json
 import shutil
 
 import numpy as np
-from helpers import NYU_LENS, assert_one_line_error, run_cli
+from helpers import NYU_INTRINSICS, assert_one_line_error, run_cli
 
 from mirror_seg_core.files import read_depth, read_unchanged, write_depth, write_image
 
@@ -22,7 +22,7 @@ def test_a_folder_gives_what_the_api_gives(
     )
     assert process.returncode == 0, process.stderr
     name, frame = mirror_ids[0], mirror_frames[0]
-    result = segmenter(frame.rgb, frame.depth, NYU_LENS)
+    result = segmenter(frame.rgb, frame.depth, NYU_INTRINSICS)
     assert np.array_equal(read_unchanged(tmp_path / f"mask/{name}.png"), result.mask * 255)
     assert np.array_equal(
         read_depth(tmp_path / f"depth_filtered/{name}.png"), result.filtered_depth

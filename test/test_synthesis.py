@@ -38,16 +38,19 @@ def test_a_drive_has_true_planes_poses_and_a_bag(tmp_path):
     folder, heights = tmp_path / "00000", []
     for record in find_records(folder, ("background", "mirror")):
         sample, meta = record.read(), json.loads((folder / f"meta/{record.name}.json").read_text())
-        mask, lens = sample.labels > 0, Intrinsics.read(folder / f"intrinsics/{record.name}.txt")
+        mask, intrinsics = (
+            sample.labels > 0,
+            Intrinsics.read(folder / f"intrinsics/{record.name}.txt"),
+        )
         on_planes = [
-            plane_depth(p["normal"], p["offset"], lens, mask.shape) for p in meta["planes"]
+            plane_depth(p["normal"], p["offset"], intrinsics, mask.shape) for p in meta["planes"]
         ]
         assert np.median(np.abs(np.array(on_planes) - sample.true_depth).min(0)[mask]) < 0.002
         assert np.median((sample.depth - sample.true_depth)[mask]) > 0.2
         rows, columns = np.indices(mask.shape)
         pose = np.array(meta["pose"])
         heights.append(
-            (lens.rays(columns, rows) * sample.true_depth[..., None] @ pose[2, :3]).min()
+            (intrinsics.rays(columns, rows) * sample.true_depth[..., None] @ pose[2, :3]).min()
             + pose[2, 3]
         )
     assert heights[0] == pytest.approx(0, abs=0.01)

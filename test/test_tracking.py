@@ -9,11 +9,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mirror_seg_core import Intrinsics, MirrorSegmenter, Tracker
+from mirror_seg_core.detection.predictor import Predictor
 from mirror_seg_core.geometry.odometry import Odometer
-from mirror_seg_core.predictor import Predictor
 
-LENS = Intrinsics(130, 130, 79.5, 59.5)
-RAYS = LENS.rays(*np.meshgrid(np.arange(160), np.arange(120)))
+INTRINSICS = Intrinsics(130, 130, 79.5, 59.5)
+RAYS = INTRINSICS.rays(*np.meshgrid(np.arange(160), np.arange(120)))
 
 
 def view(distance, yaw=0.0, decor=0.0):
@@ -46,7 +46,9 @@ class Robot(Predictor):
 
     def look(self, frame, belief):
         self.answer, self.stamp = np.float32(belief) * frame.mirror, self.stamp + 0.1
-        return MirrorSegmenter(self)(frame.rgb, frame.depth, LENS, self.tracker.at(self.stamp))
+        return MirrorSegmenter(self)(
+            frame.rgb, frame.depth, INTRINSICS, self.tracker.at(self.stamp)
+        )
 
     def drive_up(self, returns_depth=True):
         """The network loses the mirror at 0.7 m, where it all but fills the view."""
@@ -66,7 +68,7 @@ def robot(segmenter):
 @given(st.floats(0.5, 2), st.floats(-0.5, 0.5), st.floats(-0.15, 0.15), st.floats(-0.05, 0.05))
 def test_odometry_recovers_a_step_and_a_turn(distance, yaw, advance, turn):
     before, now = view(distance, yaw), view(distance - advance, yaw + turn)
-    motion = Odometer(before.rgb, before.depth).step(now.rgb, now.depth, LENS, 0)
+    motion = Odometer(before.rgb, before.depth).step(now.rgb, now.depth, INTRINSICS, 0)
     assert motion.step @ (-np.sin(yaw), 0, np.cos(yaw)) == pytest.approx(advance, abs=0.03)
     assert cv2.Rodrigues(motion.rotation)[0].ravel() == pytest.approx([0, turn, 0], abs=0.01)
 

@@ -13,10 +13,10 @@ from safetensors.torch import load_file
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from mirror_seg_core import MirrorSegError, MirrorSegmenter
-from mirror_seg_core.card import DEFAULT_CHECKPOINT, read_card, read_metadata
 from mirror_seg_core.datasets.layouts import find_records
 from mirror_seg_core.datasets.samples import Sample
-from mirror_seg_core.predictor import Predictor
+from mirror_seg_core.detection.predictor import Predictor
+from mirror_seg_core.models.card import DEFAULT_CHECKPOINT, read_card, read_metadata
 from mirror_seg_core.training.augmentation import augment
 from mirror_seg_core.training.examples import Examples
 from mirror_seg_core.training.loop import train

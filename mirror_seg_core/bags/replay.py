@@ -13,7 +13,6 @@ from typing import Any
 import cv2
 from tqdm import tqdm
 
-from mirror_seg_core import pictures
 from mirror_seg_core.bags.camera import Pair, RecordedCamera
 from mirror_seg_core.bags.summary import Tally
 from mirror_seg_core.bags.truth import FolderTruth, TopicTruth, frame_name
@@ -25,6 +24,7 @@ from mirror_seg_core.messages.outputs import OUTPUTS
 from mirror_seg_core.messages.stream import Processed, Stream
 from mirror_seg_core.overlap import overlapped
 from mirror_seg_core.pipeline import Glimpse
+from mirror_seg_core.reports import pictures
 
 PRODUCTS = ("bag", "summary.json", "report.html", "overlay.mp4", "frames")
 
@@ -155,5 +155,5 @@ class _Sink:
         write_image(folder / "image" / f"{name}.png", rgb)
         write_depth(folder / "depth", name, frame.depth)
         write_image(folder / "mask" / f"{name}.png", frame.result.mask)
-        if frame.lens:
-            frame.lens.write(folder / "intrinsics" / f"{name}.txt")
+        if frame.intrinsics:
+            frame.intrinsics.write(folder / "intrinsics" / f"{name}.txt")

@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from mirror_seg_core import pictures
 from mirror_seg_core.evaluation.metrics import FrameCounts, count_frame, summarise
 from mirror_seg_core.geometry.depth import resize_nearest, to_metres
 from mirror_seg_core.messages.stream import Processed
-from mirror_seg_core.pages import render_page
+from mirror_seg_core.reports import pictures
+from mirror_seg_core.reports.pages import render_page
 
 _SHOWN, _TIMELINE_BINS = 6, 300
 

@@ -15,7 +15,7 @@ _COMMON_FRAMES = ((640, 480), (1280, 720))
 
 
 def _parse_size(text: str) -> tuple[int, int]:
-    from mirror_seg_core.frames import check_size
+    from mirror_seg_core.frame import check_size
 
     if not (match := re.fullmatch(r"(\d+)[xX×](\d+)", text.strip())):  # noqa: RUF001
         raise MirrorSegError(f"--size {text} is not a size; write it as 640x480.")
@@ -29,8 +29,8 @@ def prepare(
     backbone: options.Backbone = None,
 ) -> None:
     """Download the backbone and compile the model, so that later runs need no network."""
-    from mirror_seg_core import hub
-    from mirror_seg_core.predictor import Predictor
+    from mirror_seg_core.detection.predictor import Predictor
+    from mirror_seg_core.models import hub
 
     predictor = Predictor(model, device, backbone)
     if needed := predictor.card.backbone:
@@ -56,7 +56,7 @@ def export(
     if onnx or out.suffix == ".onnx":
         frame_size = _parse_size(size)
 
-        from mirror_seg_core.engines.onnx_export import write_onnx
+        from mirror_seg_core.detection.engines.onnx_export import write_onnx
 
         path = out if out.suffix == ".onnx" else out / "model.onnx"
         width, height = write_onnx(model, backbone, frame_size, path)
@@ -65,7 +65,7 @@ def export(
             f"{height}x{width}), and gives probabilities (classes first)."
         )
         return
-    from mirror_seg_core.bundles import write_bundle
+    from mirror_seg_core.models.bundles import write_bundle
 
     write_bundle(model, backbone, out)
     typer.echo(f"Copy {out} to the robot, and give it as the model.")

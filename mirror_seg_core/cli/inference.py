@@ -54,21 +54,22 @@ def segment(
     """Write masks, overlays, and filtered and repaired depth for image files."""
     from tqdm import tqdm
 
-    from mirror_seg_core import Intrinsics, folders
+    from mirror_seg_core import Intrinsics
+    from mirror_seg_core.cli import folders
 
     frames = folders.find_frames(source, depth)
     folders.check_destination(out, source, overwrite)
-    lens = None
+    camera = None
     if intrinsics and Path(intrinsics).is_file():
-        lens = Intrinsics.read(Path(intrinsics))
+        camera = Intrinsics.read(Path(intrinsics))
     elif intrinsics:
-        lens = Intrinsics.parse(intrinsics, f"--intrinsics {intrinsics}")
+        camera = Intrinsics.parse(intrinsics, f"--intrinsics {intrinsics}")
     segmenter = _load_segmenter(model, device, threshold, classes, backbone, threads)
 
     def report(problem: str) -> None:
         typer.echo(f"error: {problem}", err=True)
 
-    results = folders.segment_frames(segmenter, frames, out, lens, report)
+    results = folders.segment_frames(segmenter, frames, out, camera, report)
     found = list(tqdm(results, "Segmenting", len(frames), unit="frame", disable=None))
     if found:
         engine = segmenter.predictor.engine.description

@@ -59,8 +59,8 @@ def evaluate(
 ) -> None:
     """Score a model on labelled frames."""
     from mirror_seg_core.datasets.layouts import find_records
+    from mirror_seg_core.detection.predictor import Predictor
     from mirror_seg_core.evaluation.scoring import Evaluation
-    from mirror_seg_core.predictor import Predictor
 
     if out and (out / "metrics.json").exists() and not overwrite:
         raise MirrorSegError(

@@ -10,12 +10,12 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from mirror_seg_core.card import resize_colour
 from mirror_seg_core.datasets.masks import read_binary, read_trans10k
 from mirror_seg_core.errors import MirrorSegError
 from mirror_seg_core.files import read_depth, read_rgb, read_unchanged
-from mirror_seg_core.frames import same_shape
+from mirror_seg_core.frame import same_shape
 from mirror_seg_core.geometry.depth import resize_nearest, to_metres
+from mirror_seg_core.models.card import resize_colour
 
 
 @dataclass(frozen=True)

@@ -10,12 +10,12 @@ import cv2
 import numpy as np
 import torch
 
-from mirror_seg_core import pictures
 from mirror_seg_core.datasets.samples import Record
-from mirror_seg_core.engines.torch_engine import FrameNetwork
+from mirror_seg_core.detection.engines.torch_engine import FrameNetwork
 from mirror_seg_core.evaluation.scoring import CLEAN, Counts, Evaluation
 from mirror_seg_core.models.checkpoints import load_checkpoint
-from mirror_seg_core.pages import render_page
+from mirror_seg_core.reports import pictures
+from mirror_seg_core.reports.pages import render_page
 
 _WORST = 12
 

@@ -15,11 +15,11 @@ from tqdm import tqdm
 
 from mirror_seg_core.datasets.samples import Record, Sample
 from mirror_seg_core.datasets.sensor import measure
+from mirror_seg_core.detection.masks import decide
+from mirror_seg_core.detection.predictor import Predictor
 from mirror_seg_core.evaluation.corruptions import CORRUPTIONS
 from mirror_seg_core.evaluation.metrics import FrameCounts, bootstrap, count_frame, summarise
 from mirror_seg_core.overlap import overlapped
-from mirror_seg_core.predictor import Predictor
-from mirror_seg_core.regions import decide
 
 CLEAN = "clean"
 Counts = dict[str, dict[str, list[FrameCounts]]]

@@ -12,32 +12,32 @@ _COLUMNS, _ROWS = 160, 40
 
 
 def _thin(
-    repaired: np.ndarray, mask: np.ndarray, lens: Intrinsics
+    repaired: np.ndarray, mask: np.ndarray, intrinsics: Intrinsics
 ) -> tuple[np.ndarray, np.ndarray]:
     """Points (rows, columns, 3), zero where nothing was measured, and which are mirror."""
     height, width = repaired.shape
     down, across = -(-height // _ROWS), -(-width // _COLUMNS)
     grid = np.s_[down // 2 : height : down, across // 2 : width : across]
     rows, columns = np.mgrid[grid]
-    points = lens.rays(columns, rows) * to_metres(repaired[grid])[..., None]
+    points = intrinsics.rays(columns, rows) * to_metres(repaired[grid])[..., None]
     return points.astype(np.float32), mask[grid]
 
 
-def obstacle_points(repaired: np.ndarray, mask: np.ndarray, lens: Intrinsics) -> np.ndarray:
+def obstacle_points(repaired: np.ndarray, mask: np.ndarray, intrinsics: Intrinsics) -> np.ndarray:
     """Thinned points (n, 3) on the mirrors: float32 metres in the optical frame."""
-    points, on_mirror = _thin(repaired, mask, lens)
+    points, on_mirror = _thin(repaired, mask, intrinsics)
     return points[on_mirror]
 
 
 def clearing_points(
-    repaired: np.ndarray, mask: np.ndarray, lens: Intrinsics, held: np.ndarray | None = None
+    repaired: np.ndarray, mask: np.ndarray, intrinsics: Intrinsics, held: np.ndarray | None = None
 ) -> np.ndarray:
     """For each image column, the point (n, 3) up to which no mirror stands.
 
     That is its nearest mirror point or, without one, its farthest measurement. Columns that
     `held` (one bool for each) says showed a mirror a moment ago, and now do not, clear nothing.
     """
-    points, on_mirror = _thin(repaired, mask, lens)
+    points, on_mirror = _thin(repaired, mask, intrinsics)
     has_mirror, z = on_mirror.any(0), points[..., 2]
     rows = np.where(has_mirror, np.where(on_mirror, z, np.inf).argmin(0), z.argmax(0))
     ends = points[rows, np.arange(len(rows))]

@@ -41,7 +41,7 @@ class Odometer:
         self._since_anchor = np.zeros(6)
 
     def step(
-        self, rgb: np.ndarray, depth: np.ndarray, lens: Intrinsics, guess_m: float
+        self, rgb: np.ndarray, depth: np.ndarray, intrinsics: Intrinsics, guess_m: float
     ) -> Motion | None:
         """`guess_m` is the advance to assume where depth does not tell.
 
@@ -52,10 +52,10 @@ class Odometer:
         (right, down), response = cv2.phaseCorrelate(self._grey.copy(), grey.copy(), _WINDOW)
         if not response > 0.1:
             right = down = 0
-        pitch = down / _SIZE[1] * depth.shape[0] / lens.fy
-        yaw = -right / _SIZE[0] * depth.shape[1] / lens.fx
+        pitch = down / _SIZE[1] * depth.shape[0] / intrinsics.fy
+        yaw = -right / _SIZE[0] * depth.shape[1] / intrinsics.fx
         guess = np.array([0, 0, guess_m, pitch, yaw, 0])
-        change = _fit_motion(self._inverse, inverse, find_patches(depth, lens), guess)
+        change = _fit_motion(self._inverse, inverse, find_patches(depth, intrinsics), guess)
 
         # A slow change shows only against the picture from where the camera last moved.
         anchor = np.roll(self._anchor, (round(down), round(right)), (0, 1))

@@ -31,7 +31,7 @@ def inverse_grid(depth: np.ndarray) -> np.ndarray:
     return to_inverse(depth[step // 2 :: step, step // 2 :: step])
 
 
-def find_patches(depth: np.ndarray, lens: Intrinsics) -> Patches:
+def find_patches(depth: np.ndarray, intrinsics: Intrinsics) -> Patches:
     step, inverse = _step(depth), inverse_grid(depth)
     centre = inverse[1:-1, 1:-1]
     left, right = inverse[1:-1, :-2], inverse[1:-1, 2:]
@@ -39,7 +39,7 @@ def find_patches(depth: np.ndarray, lens: Intrinsics) -> Patches:
     bend = np.abs(left + right - 2 * centre) + np.abs(above + below - 2 * centre)
     flat = bend < 0.02 * centre + 0.005
     rows, columns = np.nonzero(flat)
-    rays = lens.rays((columns + 1) * step + step // 2, (rows + 1) * step + step // 2).T
-    a = (right - left)[flat] * (lens.fx / (2 * step))
-    b = (below - above)[flat] * (lens.fy / (2 * step))
+    rays = intrinsics.rays((columns + 1) * step + step // 2, (rows + 1) * step + step // 2).T
+    a = (right - left)[flat] * (intrinsics.fx / (2 * step))
+    b = (below - above)[flat] * (intrinsics.fy / (2 * step))
     return Patches(flat, rays, np.array([a, b, centre[flat] - a * rays[0] - b * rays[1]]))

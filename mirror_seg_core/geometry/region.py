@@ -51,7 +51,7 @@ class Region:
 
     window: Window
     pixels: np.ndarray
-    lens: Intrinsics
+    intrinsics: Intrinsics
     planes: np.ndarray
     confidence: float
     farthest: float
@@ -79,7 +79,7 @@ class Region:
     def inverse_depths(self, window: Window) -> list[np.ndarray]:
         """Of each plane. The window's slices may have steps."""
         rows, columns = (np.arange(s.start, s.stop, s.step, dtype=np.float32) for s in window)
-        fx, fy, cx, cy = map(float, vars(self.lens).values())
+        fx, fy, cx, cy = map(float, vars(self.intrinsics).values())
         return [
             (b / fy * rows + (c - a * cx / fx - b * cy / fy))[:, None] + a / fx * columns
             for a, b, c in self.planes.tolist()

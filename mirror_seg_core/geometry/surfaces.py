@@ -45,7 +45,7 @@ def describe_surfaces(regions: Sequence[Region], mask: np.ndarray) -> list[Surfa
             )
             if outlines:
                 hull = cv2.approxPolyDP(cv2.convexHull(np.concatenate(outlines)), 2, closed=True)
-                rays = region.lens.rays(hull[:, 0, 0], hull[:, 0, 1])
+                rays = region.intrinsics.rays(hull[:, 0, 0], hull[:, 0, 1])
                 inverse = np.clip(rays @ plane, 1 / region.farthest, 1 / NEAREST_M)
                 offset = 1 / float(np.linalg.norm(plane))
                 outline = rays / inverse[:, None]

@@ -10,8 +10,8 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from mirror_seg_core import frames
 from mirror_seg_core.errors import MirrorSegError
+from mirror_seg_core.frame import MAX_PIXELS, check_size
 from mirror_seg_core.messages.images import Message, to_rgb
 from mirror_seg_core.messages.rvl import decode_rvl
 
@@ -28,10 +28,10 @@ def _decode_picture(payload: np.ndarray, what: str) -> np.ndarray:
             warnings.simplefilter("ignore")
             size = Image.open(io.BytesIO(payload.data), formats=("JPEG", "PNG", "TIFF")).size
     except Image.DecompressionBombError:
-        size = (frames.MAX_PIXELS, 2)
+        size = (MAX_PIXELS, 2)
     except (OSError, ValueError) as error:
         raise corrupt from error
-    frames.check_size(*size)
+    check_size(*size)
     picture = cv2.imdecode(payload, cv2.IMREAD_UNCHANGED)
     if picture is None:
         raise corrupt

@@ -7,8 +7,8 @@ from typing import Any
 import cv2
 import numpy as np
 
-from mirror_seg_core import frames
 from mirror_seg_core.errors import MirrorSegError
+from mirror_seg_core.frame import check_size, checked_depth, same_shape
 from mirror_seg_core.geometry.intrinsics import Intrinsics, rescaling
 
 Message = Any
@@ -44,7 +44,7 @@ def stamp_ns(message: Message) -> int:
 def _view(message: Message, element: str, channels: int) -> np.ndarray:
     """(height, width, channels) over the message's own buffer, row padding and all."""
     height, width, step = message.height, message.width, message.step
-    frames.check_size(width, height)
+    check_size(width, height)
     dtype = np.dtype((">" if message.is_bigendian else "<") + element)
     pixel = dtype.itemsize * channels
     if step < width * pixel or len(message.data) < step * (height - 1) + width * pixel:
@@ -83,7 +83,7 @@ def decode_depth(message: Message) -> np.ndarray:
             f"Depth has the encoding {message.encoding!r}, which holds no distances; turn the "
             "driver's colorizer off, or remap depth/image to a 16UC1 or 32FC1 topic."
         )
-    return frames.checked_depth(_view(message, _DEPTH[message.encoding], 1)[..., 0])
+    return checked_depth(_view(message, _DEPTH[message.encoding], 1)[..., 0])
 
 
 def image_fields(image: np.ndarray) -> dict[str, Any]:
@@ -116,9 +116,7 @@ def decode_intrinsics(info: Message | None, width: int, height: int) -> Intrinsi
         raise MirrorSegError(
             "No CameraInfo has come yet; if that lasts, check the depth's info topic."
         )
-    if not (
-        info.width and info.height and frames.same_shape((info.width, info.height), (width, height))
-    ):
+    if not (info.width and info.height and same_shape((info.width, info.height), (width, height))):
         raise MirrorSegError(
             f"CameraInfo is for {info.width}x{info.height} but depth is {width}x{height}; "
             "remap depth/camera_info to the depth image's own."

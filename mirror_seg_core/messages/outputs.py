@@ -11,7 +11,6 @@ from typing import Any, NamedTuple
 import cv2
 import numpy as np
 
-from mirror_seg_core import pictures
 from mirror_seg_core.geometry.clouds import clearing_points, obstacle_points
 from mirror_seg_core.geometry.intrinsics import Intrinsics
 from mirror_seg_core.messages.images import (
@@ -21,6 +20,7 @@ from mirror_seg_core.messages.images import (
     image_fields,
 )
 from mirror_seg_core.messages.stream import Processed
+from mirror_seg_core.reports import pictures
 
 Fields = dict[str, Any]
 _FLOAT32, _LINE_STRIP, _DELETE_ALL = 7, 4, 3
@@ -46,9 +46,11 @@ def _image(pick: Callable[[Processed], Any]) -> Output:
 
 def _cloud(pick: Callable[[Processed, np.ndarray, Intrinsics], np.ndarray]) -> Output:
     def fields(frame: Processed) -> Fields | None:
-        if frame.lens is None or frame.result.repaired_depth is None:
+        if frame.intrinsics is None or frame.result.repaired_depth is None:
             return None
-        points = np.ascontiguousarray(pick(frame, frame.result.repaired_depth, frame.lens), "<f4")
+        points = np.ascontiguousarray(
+            pick(frame, frame.result.repaired_depth, frame.intrinsics), "<f4"
+        )
         return {
             "header": header_fields(frame.header),
             "height": 1,
@@ -88,7 +90,7 @@ def _camera_info(frame: Processed) -> Fields | None:
 
 def _surfaces(frame: Processed) -> Fields | None:
     """Outlines, from red for a guess to green for a well-supported plane."""
-    if frame.lens is None:
+    if frame.intrinsics is None:
         return None
     common = {
         "header": header_fields(frame.header),
@@ -117,9 +119,13 @@ OUTPUTS = {
     "depth_filtered": _image(lambda f: f.result.filtered_depth),
     "depth_repaired": _image(lambda f: f.result.repaired_depth),
     "camera_info": Output("sensor_msgs/msg/CameraInfo", _camera_info),
-    "obstacles": _cloud(lambda f, depth, lens: obstacle_points(depth, f.result.mask, lens)),
+    "obstacles": _cloud(
+        lambda f, depth, intrinsics: obstacle_points(depth, f.result.mask, intrinsics)
+    ),
     "clearing": _cloud(
-        lambda f, depth, lens: clearing_points(depth, f.result.mask, lens, f.recent_columns)
+        lambda f, depth, intrinsics: clearing_points(
+            depth, f.result.mask, intrinsics, f.recent_columns
+        )
     ),
     "overlay": _image(lambda f: pictures.overlay(f.rgb, f.result.mask)),
     "surfaces": Output("visualization_msgs/msg/MarkerArray", _surfaces),

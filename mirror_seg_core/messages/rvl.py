@@ -6,8 +6,8 @@ import struct
 
 import numpy as np
 
-from mirror_seg_core import frames
 from mirror_seg_core.errors import MirrorSegError
+from mirror_seg_core.frame import check_size
 
 _LONGEST_NUMBER = 9
 """Nibbles: enough for a run as long as the largest frame."""
@@ -35,7 +35,7 @@ def decode_rvl(payload: np.ndarray) -> np.ndarray:
     if len(payload) < 8:
         raise MirrorSegError(_CORRUPT)
     columns, rows = struct.unpack_from("<II", payload.data)
-    frames.check_size(columns, rows)
+    check_size(columns, rows)
     size = columns * rows
     # No pixel takes more than four bytes, so what lies beyond is never read.
     numbers = _numbers(payload[8 : 16 + 4 * size])

@@ -6,14 +6,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mirror_seg_core import frames
 from mirror_seg_core.errors import MirrorSegError
+from mirror_seg_core.frame import check_same_view
 from mirror_seg_core.geometry.depth import to_metres
 from mirror_seg_core.geometry.intrinsics import Intrinsics
+from mirror_seg_core.mapping.tracker import Tracker
 from mirror_seg_core.messages import compressed, images
 from mirror_seg_core.messages.images import Message
 from mirror_seg_core.pipeline import Glimpse, MirrorSegmenter, Result
-from mirror_seg_core.tracking import Tracker
 
 _REGISTER = (
     "register depth to colour (RealSense: align_depth.enable, Orbbec: depth_registration, "
@@ -23,13 +23,13 @@ _REGISTER = (
 
 @dataclass(frozen=True)
 class Processed:
-    """`header` is the depth image's. `info` and `lens` are None without usable CameraInfo."""
+    """`header` is the depth image's. `info` and `intrinsics` are None without usable CameraInfo."""
 
     header: Message
     rgb: np.ndarray
     depth: np.ndarray
     info: Message | None
-    lens: Intrinsics | None
+    intrinsics: Intrinsics | None
     result: Result
     recent_columns: np.ndarray
     """The image columns that showed a mirror in the last few frames."""
@@ -66,13 +66,13 @@ class Stream:
     def process(self, glimpse: Glimpse, depth: Message, info: Message | None) -> Processed:
         """`depth` is the message that `glimpse` came from."""
         rgb, values = glimpse.rgb, np.asarray(glimpse.depth)
-        warnings, lens = {}, None
+        warnings, intrinsics = {}, None
         try:
-            lens = images.decode_intrinsics(info, values.shape[1], values.shape[0])
+            intrinsics = images.decode_intrinsics(info, values.shape[1], values.shape[0])
         except MirrorSegError as error:
             warnings["intrinsics"] = f"{error} Until then there are no obstacles or surfaces."
         tracker = self.tracker.at(images.stamp_ns(depth) / 1e9)
-        result = self.segmenter.conclude(glimpse, lens, tracker)
+        result = self.segmenter.conclude(glimpse, intrinsics, tracker)
 
         if not to_metres(values[::8, ::8]).any() and not to_metres(values).any():
             warnings["no depth"] = (
@@ -85,7 +85,9 @@ class Stream:
                 "near; back away to see its edge."
             )
         recent = tracker.recent_columns
-        return Processed(depth.header, rgb, values, lens and info, lens, result, recent, warnings)
+        return Processed(
+            depth.header, rgb, values, intrinsics and info, intrinsics, result, recent, warnings
+        )
 
     def _check_registered(
         self, colour: Message, depth: Message, rgb: np.ndarray, values: np.ndarray
@@ -96,4 +98,4 @@ class Stream:
                 f"Colour is in the frame {names[0]!r} but depth in {names[1]!r}; {_REGISTER}. "
                 "If it is registered already, set assume_registered."
             )
-        frames.check_same_view(rgb, values, _REGISTER)
+        check_same_view(rgb, values, _REGISTER)

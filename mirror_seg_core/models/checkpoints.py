@@ -7,12 +7,12 @@ from pathlib import Path
 from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 
-from mirror_seg_core import hub
-from mirror_seg_core.card import METADATA_KEY, ModelCard, ModelSpec, read_card
 from mirror_seg_core.errors import MirrorSegError
 from mirror_seg_core.files import atomic
+from mirror_seg_core.models import hub
 from mirror_seg_core.models.base import SegmentationModel
-from mirror_seg_core.models.frozen import frozen_part
+from mirror_seg_core.models.blocks.frozen import frozen_part
+from mirror_seg_core.models.card import METADATA_KEY, ModelCard, ModelSpec, read_card
 from mirror_seg_core.models.registry import build_model
 
 

@@ -3,20 +3,22 @@
 from __future__ import annotations
 
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pydantic import ValidationError
 
-from mirror_seg_core.card import describe
 from mirror_seg_core.errors import MirrorSegError
-from mirror_seg_core.models.base import SegmentationModel
+from mirror_seg_core.models.card import describe
+
+if TYPE_CHECKING:  # Reading a checkpoint's card must not load torch.
+    from mirror_seg_core.models.base import SegmentationModel
 
 # Imported on demand, since timm and transformers each take seconds to load.
 _ARCHITECTURES = {
-    "realtime": ("realtime", "Realtime", "RealtimeOptions"),
-    "satnet": ("satnet", "SATNet", "SATNetOptions"),
-    "rgrcm": ("satnet", "SATNet", "RGRCMOptions"),
-    "rfenet": ("rfenet", "RFENet", "RFENetOptions"),
+    "realtime": ("realtime.network", "Realtime", "RealtimeOptions"),
+    "satnet": ("satnet.network", "SATNet", "SATNetOptions"),
+    "rgrcm": ("satnet.network", "SATNet", "RGRCMOptions"),
+    "rfenet": ("rfenet.network", "RFENet", "RFENetOptions"),
 }
 
 

@@ -65,8 +65,8 @@ def random_view(rng: np.random.Generator, room: Room, pixels: int) -> tuple[Came
             pitch += rng.normal(0.02 if low else -0.13, 0.1)
             if not low and rng.random() < 0.12:
                 pitch -= rng.uniform(0.2, 0.6)
-            lens = Intrinsics.from_field_of_view(field_of_view, *size)
-            return Camera(size, lens, position, yaw, pitch, rng.normal(0, 0.03)), subject
+            intrinsics = Intrinsics.from_field_of_view(field_of_view, *size)
+            return Camera(size, intrinsics, position, yaw, pitch, rng.normal(0, 0.03)), subject
     return None
 
 
@@ -74,7 +74,7 @@ def approach(
     rng: np.random.Generator, room: Room, subject: Subject, size: tuple[int, int], frames: int
 ) -> list[Camera] | None:
     """A robot's swaying drive from 2.2 m or more away up to `subject`, if the floor is free."""
-    lens = Intrinsics.from_field_of_view(rng.uniform(60, 90), *size)
+    intrinsics = Intrinsics.from_field_of_view(rng.uniform(60, 90), *size)
     height, pitch = rng.uniform(0.25, 1.0), rng.normal(0, 0.04)
     for _ in range(_ATTEMPTS):
         away = _turned(subject.normal, rng.uniform(-0.5, 0.5))
@@ -84,7 +84,7 @@ def approach(
         if all(room.is_free(point, 0.15) for point in path):
             sway = 0.08 * np.sin(2.5 * distances + rng.uniform(0, 7))
             return [
-                Camera(size, lens, point, _yaw_of(-away) + turn, pitch)
+                Camera(size, intrinsics, point, _yaw_of(-away) + turn, pitch)
                 for point, turn in zip(path, sway, strict=True)
             ]
     return None

@@ -82,9 +82,9 @@ class Renderer:
     @staticmethod
     def _rays(camera: Camera, width: int, height: int) -> tuple[Array, Array]:
         """Unit directions of a width x height grid, and their component along the optical axis."""
-        lens, scale = camera.intrinsics, np.divide(camera.size, (width, height))
-        corner = lens.rays(*(scale / 2 - 0.5))
-        step = uniform(np.append(scale / (lens.fx, lens.fy), 0))
+        intrinsics, scale = camera.intrinsics, np.divide(camera.size, (width, height))
+        corner = intrinsics.rays(*(scale / 2 - 0.5))
+        step = uniform(np.append(scale / (intrinsics.fx, intrinsics.fy), 0))
         index, columns = dr.arange(mi.UInt32, width * height), dr.opaque(mi.UInt32, width)
         local = uniform(corner) + step * mi.Vector3f(index % columns, index // columns, 0)
         local = dr.normalize(local)

@@ -12,8 +12,8 @@ from multiprocessing import get_context
 from pathlib import Path
 from typing import Any, TypeVar
 
-from mirror_seg_core.card import ModelSpec, find_checkpoint
-from mirror_seg_core.engines.selection import devices_here, resolve_device
+from mirror_seg_core.detection.engines.selection import devices_here, resolve_device
+from mirror_seg_core.models.card import ModelSpec, find_checkpoint
 from mirror_seg_core.timing.trial import WHOLE, Outcome, Size, Trial, fill_cache, measure
 
 PAPER_MODELS = {

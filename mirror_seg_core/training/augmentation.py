@@ -7,9 +7,9 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from mirror_seg_core.card import ModelSpec, resize_colour
 from mirror_seg_core.datasets.masks import IGNORE
 from mirror_seg_core.datasets.samples import Sample
+from mirror_seg_core.models.card import ModelSpec, resize_colour
 from mirror_seg_core.training.recipe import Augmentation
 
 

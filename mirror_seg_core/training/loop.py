@@ -16,11 +16,11 @@ from torch.utils.data import DataLoader
 from torch.utils.tensorboard import SummaryWriter
 from tqdm import tqdm
 
-from mirror_seg_core.bundles import bundled_backbone
-from mirror_seg_core.card import find_checkpoint
 from mirror_seg_core.errors import MirrorSegError
 from mirror_seg_core.evaluation.metrics import FrameCounts, count_frame, summarise
-from mirror_seg_core.models import Prediction, SegmentationModel
+from mirror_seg_core.models.base import Prediction, SegmentationModel
+from mirror_seg_core.models.bundles import bundled_backbone
+from mirror_seg_core.models.card import find_checkpoint
 from mirror_seg_core.models.checkpoints import build_from_spec, load_checkpoint, save_checkpoint
 from mirror_seg_core.training.examples import Batch, Examples, training_views, validation_views
 from mirror_seg_core.training.losses import at_size_of, loss_terms

@@ -9,8 +9,8 @@ from torch import Tensor
 
 from mirror_seg_core.datasets.masks import IGNORE
 from mirror_seg_core.models.base import Correction, Prediction
-from mirror_seg_core.models.depth_features import centred
-from mirror_seg_core.models.layers import resize_nearest
+from mirror_seg_core.models.blocks.layers import resize_nearest
+from mirror_seg_core.models.realtime.depth_features import centred
 from mirror_seg_core.training.recipe import Loss
 
 

@@ -9,7 +9,8 @@ from typing import Any, Literal
 import yaml
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, ValidationError
 
-from mirror_seg_core.card import (
+from mirror_seg_core.errors import MirrorSegError
+from mirror_seg_core.models.card import (
     Fraction,
     ModelSpec,
     Side,
@@ -18,7 +19,6 @@ from mirror_seg_core.card import (
     find_checkpoint,
     read_card,
 )
-from mirror_seg_core.errors import MirrorSegError
 
 RECIPES = Path(__file__).parent / "recipes"
 

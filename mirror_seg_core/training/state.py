@@ -11,9 +11,9 @@ from safetensors.torch import load_file, save_file
 from torch import nn
 from torch.optim import Optimizer
 
-from mirror_seg_core.card import FORMAT_VERSION, read_metadata
 from mirror_seg_core.errors import MirrorSegError
 from mirror_seg_core.files import atomic
+from mirror_seg_core.models.card import FORMAT_VERSION, read_metadata
 from mirror_seg_core.models.checkpoints import restore_weights, stored_weights
 from mirror_seg_core.training.recipe import Recipe
 

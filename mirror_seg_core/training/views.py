@@ -12,12 +12,12 @@ import torch
 from torch import nn
 from tqdm import tqdm
 
-from mirror_seg_core.card import PATCH, resize_colour
 from mirror_seg_core.datasets.samples import Record, Sample
 from mirror_seg_core.files import read_rgb
-from mirror_seg_core.models.frozen import frozen_part
-from mirror_seg_core.models.monocular import MonocularDepth
-from mirror_seg_core.models.realtime import DETAIL
+from mirror_seg_core.models.blocks.frozen import frozen_part
+from mirror_seg_core.models.card import PATCH, resize_colour
+from mirror_seg_core.models.realtime.network import DETAIL
+from mirror_seg_core.models.satnet.monocular import MonocularDepth
 from mirror_seg_core.training.augmentation import augment
 from mirror_seg_core.training.cache import ArrayCache
 from mirror_seg_core.training.recipe import Recipe

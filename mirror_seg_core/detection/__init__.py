@@ -1,0 +1,1 @@
+"""Find mirrors and glass in one frame. Nothing here keeps state."""

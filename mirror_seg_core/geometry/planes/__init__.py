@@ -1,0 +1,1 @@
+"""Fit a plane to each flagged region from the depth round it."""

@@ -1,0 +1,1 @@
+"""The memory of surfaces: association, evidence and poses."""

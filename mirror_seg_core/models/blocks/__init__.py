@@ -1,0 +1,1 @@
+"""Layers and frozen networks that several architectures share."""

@@ -1,0 +1,1 @@
+"""The shipped architecture: a light decoder on frozen DINOv2 features."""

@@ -1,0 +1,1 @@
+"""RFENet, the glass paper's network."""

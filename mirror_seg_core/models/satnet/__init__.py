@@ -1,0 +1,1 @@
+"""SATNet, and the mirror paper's network on top of it."""
