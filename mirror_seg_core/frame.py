@@ -1,12 +1,61 @@
-"""Check the arrays that callers hand in."""
+"""What sensors deliver, and the checks on the arrays that callers hand in."""
 
 from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from mirror_seg_core.errors import MirrorSegError
+from mirror_seg_core.geometry.intrinsics import Intrinsics
 
 MAX_PIXELS = 4096 * 4096
+
+
+@dataclass(frozen=True)
+class Pose:
+    """Where a sensor is in a world frame whose z points up. Transforms are 4x4, in metres."""
+
+    matrix: np.ndarray
+    """Takes points from the sensor's frame, for a camera the optical one, to the world frame."""
+    frame: str = "map"
+    links: Mapping[str, np.ndarray] = field(default_factory=dict)
+    """From other fixed frames to the world frame: odometry's, and a surfaces file's."""
+    odom_frame: str | None = None
+    """The one of `links` that never jumps."""
+    floor_z: float = 0.0
+
+
+@dataclass(frozen=True)
+class Frame:
+    """`rgb` is HxWx3 uint8; `depth`, registered to it, is uint16 mm or float32 m."""
+
+    rgb: np.ndarray
+    depth: np.ndarray | None = None
+    intrinsics: Intrinsics | None = None
+    """Of the depth image."""
+    stamp_s: float = 0.0
+    pose: Pose | None = None
+    rotation: int | None = None
+    """Degrees by which the picture must turn clockwise to be upright. None leaves it to the pose,
+    or else to the segmenter's setting."""
+    camera: str = ""
+    """Tells apart the cameras that share a tracker."""
+
+
+@dataclass(frozen=True)
+class Scan:
+    """A 2D lidar's beams, which lie in its x-y plane. Special ranges follow REP 117."""
+
+    ranges: np.ndarray
+    """float32 metres."""
+    angles: np.ndarray
+    """Radians from x towards y."""
+    range_min: float
+    range_max: float
+    stamp_s: float = 0.0
+    pose: Pose | None = None
 
 
 def same_shape(first: tuple[int, ...], second: tuple[int, ...]) -> bool:
