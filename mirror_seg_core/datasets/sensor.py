@@ -22,12 +22,21 @@ def _blobs(rng: np.random.Generator, shape: tuple[int, ...], cells: float) -> np
     return cv2.resize(grid, (width, height), interpolation=cv2.INTER_CUBIC)
 
 
-def measure(sample: Sample, rng: np.random.Generator, kind: Kind | None = None) -> np.ndarray:
-    """The sample's depth in metres as one kind of sensor would give it, with 0 in the holes."""
+def measure(
+    sample: Sample,
+    rng: np.random.Generator,
+    kind: Kind | None = None,
+    noise: np.random.Generator | None = None,
+) -> np.ndarray:
+    """The sample's depth in metres as one kind of sensor would give it, with 0 in the holes.
+
+    For the frames of one camera, seed `rng` alike, which fixes the settings, and vary `noise`.
+    """
+    noise = noise or rng
     kind = kind or KINDS[rng.integers(len(KINDS))]
-    depth = _noisy(sample.depth, rng, kind)
-    ragged = _blobs(rng, depth.shape, rng.uniform(20, 60))
-    patches = _blobs(rng, depth.shape, rng.uniform(3, 14)) + 0.3 * ragged
+    depth = _noisy(sample.depth, rng, noise, kind)
+    ragged = _blobs(noise, depth.shape, rng.uniform(20, 60))
+    patches = _blobs(noise, depth.shape, rng.uniform(3, 14)) + 0.3 * ragged
 
     holes = _edge_holes(sample.depth, rng, kind) & (ragged > -1.2)
     holes |= _material_holes(sample, rng, patches)
@@ -44,17 +53,19 @@ def measure(sample: Sample, rng: np.random.Generator, kind: Kind | None = None) 
     )
 
 
-def _noisy(depth: np.ndarray, rng: np.random.Generator, kind: Kind) -> np.ndarray:
+def _noisy(
+    depth: np.ndarray, rng: np.random.Generator, noise: np.random.Generator, kind: Kind
+) -> np.ndarray:
     """Triangulating sensors err in inverse depth, so their noise grows with range squared."""
     if kind == "time_of_flight":
-        return depth * (1 + rng.uniform(0.001, 0.004) * _blobs(rng, depth.shape, depth.shape[1]))
+        return depth * (1 + rng.uniform(0.001, 0.004) * _blobs(noise, depth.shape, depth.shape[1]))
     inverse = 1 / np.maximum(depth, 0.01)
     if kind == "stereo":
-        inverse += rng.uniform(0.001, 0.005) * _blobs(rng, depth.shape, rng.uniform(15, 50))
+        inverse += rng.uniform(0.001, 0.005) * _blobs(noise, depth.shape, rng.uniform(15, 50))
         inverse = cv2.medianBlur(inverse, 3)
     else:
         step = rng.uniform(0.002, 0.004)
-        inverse = step * np.round(inverse / step + 0.4 * _blobs(rng, depth.shape, 80))
+        inverse = step * np.round(inverse / step + 0.4 * _blobs(noise, depth.shape, 80))
     return np.where(depth > 0, 1 / np.maximum(inverse, 0.01), 0).astype(np.float32)
 
 

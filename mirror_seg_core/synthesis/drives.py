@@ -17,12 +17,17 @@ from mirror_seg_core.geometry.intrinsics import Intrinsics
 RATE_HZ = 10
 
 
-def recorded_frames(folder: Path) -> Iterator[ClipFrame]:
-    """Depth is uint16 millimetres. The sensor's settings stay the same throughout."""
+def recorded_frames(folder: Path, still_frames: int = 0) -> Iterator[ClipFrame]:
+    """Depth is uint16 millimetres. The sensor's settings stay the same, and its noise does not.
+
+    The last view is then measured `still_frames` more times, as by a robot that stands still.
+    """
     seed = zlib.crc32(folder.name.encode())
-    for record in find_records(folder, ("background", "mirror")):
+    noise = np.random.default_rng([seed, 1])
+    records = find_records(folder, ("background", "mirror"))
+    for record in records + records[-1:] * still_frames:
         sample = record.read()
-        metres = measure(sample, np.random.default_rng(seed))
+        metres = measure(sample, np.random.default_rng(seed), noise=noise)
         meta = json.loads((folder / "meta" / f"{record.name}.json").read_text())
         yield ClipFrame(
             sample.rgb,
