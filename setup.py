@@ -45,6 +45,7 @@ setup(
         "torch>=2.2",
         "tqdm>=4.60",
         "transformers>=4.45",
+        "transforms3d>=0.4.2",
         "typer>=0.15",
         "zstandard>=0.20",
     ],
