@@ -31,7 +31,7 @@ def atomic(path: Path) -> Iterator[Path]:
     scratch = path.with_name(f".{os.getpid()}.{path.name}")
     try:
         scratch.touch()
-        mode = scratch.stat().st_mode
+        mode = (path if path.exists() else scratch).stat().st_mode
         yield scratch
         scratch.chmod(mode)  # safetensors would leave its files readable by their owner alone.
         scratch.replace(path)
