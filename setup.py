@@ -6,7 +6,7 @@ NAME = "mirror_seg_ros"
 TRAIN = ["accelerate>=1.0", "tensorboard>=2.14"]
 ONNX = ["onnxscript>=0.3", "torch>=2.7"]
 CHECKS = ["hypothesis", "mypy", "onnxruntime", "psutil", "pytest", "ruff", "scikit-learn"]
-SYNTH = ["mitsuba>=3.6", "trimesh>=4.6"]
+SYNTH = ["mitsuba>=3.6", "scipy>=1.8", "trimesh>=4.6"]
 
 
 def files(folder: str) -> list[str]:

@@ -10,7 +10,7 @@ from typing import Any
 import cv2
 import numpy as np
 
-from mirror_seg_core.bags.writing import open_bag
+from mirror_seg_core.bags.writing import Write, open_bag
 from mirror_seg_core.geometry.intrinsics import Intrinsics
 from mirror_seg_core.messages.images import image_fields
 
@@ -34,10 +34,10 @@ class ClipFrame:
 
     def messages(self, time_ns: int) -> dict[str, dict[str, Any]]:
         """The fields for each topic of `INPUT_TYPES`."""
-        header, matrix = _header(time_ns, OPTICAL_FRAME), self.intrinsics.matrix
+        stamped, matrix = header(time_ns, OPTICAL_FRAME), self.intrinsics.matrix
         return {
             "depth/camera_info": {
-                "header": header,
+                "header": stamped,
                 "height": self.depth.shape[0],
                 "width": self.depth.shape[1],
                 "distortion_model": "plumb_bob",
@@ -46,22 +46,23 @@ class ClipFrame:
                 "r": np.eye(3).ravel(),
                 "p": np.pad(matrix, ((0, 0), (0, 1))).ravel(),
             },
-            "color/image": {"header": header, **image_fields(self.rgb)},
-            "depth/image": {"header": header, **image_fields(self.depth)},
+            "color/image": {"header": stamped, **image_fields(self.rgb)},
+            "depth/image": {"header": stamped, **image_fields(self.depth)},
         }
 
 
-def _header(time_ns: int, frame_id: str) -> dict[str, Any]:
+def header(time_ns: int, frame_id: str) -> dict[str, Any]:
     return {"stamp": {"sec": time_ns // 10**9, "nanosec": time_ns % 10**9}, "frame_id": frame_id}
 
 
-def _transform(pose: np.ndarray, time_ns: int) -> dict[str, Any]:
+def transform(pose: np.ndarray, time_ns: int, parent: str, child: str) -> dict[str, Any]:
+    """The fields of a TransformStamped."""
     turn = cv2.Rodrigues(pose[:3, :3])[0].ravel()
     angle = np.linalg.norm(turn)
     quaternion = *(turn / 2 * np.sinc(angle / (2 * np.pi))), np.cos(angle / 2)
     return {
-        "header": _header(time_ns, "world"),
-        "child_frame_id": OPTICAL_FRAME,
+        "header": header(time_ns, parent),
+        "child_frame_id": child,
         "transform": {
             "translation": dict(zip("xyz", pose[:3, 3], strict=True)),
             "rotation": dict(zip("xyzw", quaternion, strict=True)),
@@ -83,19 +84,19 @@ def _compressed(frame: ClipFrame) -> dict[str, dict[str, Any]]:
     }
 
 
-def write_clip(path: Path, frames: Iterable[ClipFrame], rate_hz: float) -> None:
+def write_frame(write: Write, frame: ClipFrame, time_ns: int) -> None:
     """With compressed images, for uint16 depth."""
+    info = frame.messages(time_ns)["depth/camera_info"]
+    write("/depth/camera_info", INPUT_TYPES["depth/camera_info"], time_ns, info)
+    for topic, fields in _compressed(frame).items():
+        stamped = {"header": info["header"], **fields}
+        write(topic, "sensor_msgs/msg/CompressedImage", time_ns, stamped)
+
+
+def write_clip(path: Path, frames: Iterable[ClipFrame], rate_hz: float) -> None:
     with open_bag(path) as write:
         for index, frame in enumerate(frames):
             time_ns = round((1 + index / rate_hz) * 1e9)
-            info = frame.messages(time_ns)["depth/camera_info"]
-            write("/depth/camera_info", INPUT_TYPES["depth/camera_info"], time_ns, info)
-            for topic, fields in _compressed(frame).items():
-                write(
-                    topic,
-                    "sensor_msgs/msg/CompressedImage",
-                    time_ns,
-                    {"header": info["header"], **fields},
-                )
-            transforms = {"transforms": [_transform(frame.pose, time_ns)]}
+            write_frame(write, frame, time_ns)
+            transforms = {"transforms": [transform(frame.pose, time_ns, "world", OPTICAL_FRAME)]}
             write("/tf", "tf2_msgs/msg/TFMessage", time_ns, transforms)

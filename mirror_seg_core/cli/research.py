@@ -97,11 +97,16 @@ def _headline(scores: dict[str, Any]) -> str:
 def synth(
     out: options.Out,
     rooms: Annotated[int, Option(min=1, help="Raise it later to add rooms.")] = 100,
-    frames: Annotated[int, Option(min=1, max=999, help="For each room.")] = 8,
+    frames: Annotated[
+        int | None, Option(min=1, max=999, help="For each room: 8, or a tour's whole lap.")
+    ] = None,
     width: Annotated[int, Option(min=64, max=1920, help="Of a 4:3 frame.")] = 320,
     seed: Annotated[int, Option(min=0)] = 0,
     drives: Annotated[
         bool, Option("--drives", help="Sequences towards mirrors and doorways, also as bags.")
+    ] = False,
+    tours: Annotated[
+        bool, Option("--tours", help="Laps of --rooms buildings with a lidar and TF, also as bags.")
     ] = False,
     photos: Annotated[str | None, Option(help="A folder of images to hang on the walls.")] = None,
     furniture: Annotated[Path, Option(help="A folder of Sweet Home 3D catalogues.")] = Path(
@@ -109,7 +114,11 @@ def synth(
     ),
 ) -> None:
     """Render labelled rooms with mirrors and look-alikes. Run it again to resume."""
+    if drives and tours:
+        raise MirrorSegError("--drives and --tours are different data; give each its own --out.")
+
     from mirror_seg_core.synthesis.generate import Settings, generate
 
-    generate(out, rooms, Settings(seed, frames, width, drives, photos), furniture)
-    typer.echo(f"{rooms} rooms are in {out}")
+    frames = frames or (999 if tours else 8)
+    generate(out, rooms, Settings(seed, frames, width, drives, photos, tours), furniture)
+    typer.echo(f"{rooms} {'tours' if tours else 'rooms'} are in {out}")

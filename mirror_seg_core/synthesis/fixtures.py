@@ -201,7 +201,7 @@ def _bars(bay: Bay, area: Area, y: float, width: float, columns: int, rows: int)
         bay.mesh.box((x0, y - 0.03, z - width / 2), (x1, y - 0.001, z + width / 2), bay.trim)
 
 
-def _opening(bay: Bay, area: Area, frame_chance: float) -> Fixture:
+def opening(bay: Bay, area: Area, frame_chance: float) -> Fixture:
     if bay.rng.random() < frame_chance:
         inner = (area[0] + 0.01, area[1] - 0.01, area[2] - 0.002, area[3] - 0.01)
         bay.mesh.border(inner, bay.rng.uniform(0.04, 0.1), (-WALL_THICKNESS - 0.02, 0.02), bay.trim)
@@ -221,37 +221,37 @@ def doorway(bay: Bay) -> Fixture:
     x0, x1, _, top = area = bay.door_area()
     if bay.rng.random() < 0.6:
         _leaf(bay, bay.mesh.at((x0, -WALL_THICKNESS, 0), -bay.rng.uniform(1.3, 2.6)), x1 - x0, top)
-    return _opening(bay, area, 0.85)
+    return opening(bay, area, 0.85)
 
 
 def closed_door(bay: Bay) -> Fixture:
     x0, x1, _, top = area = bay.door_area()
     _leaf(bay, bay.mesh.at((x0, -0.04, 0)), x1 - x0, top)
-    return _opening(bay, area, 1)
+    return opening(bay, area, 1)
 
 
 def passage(bay: Bay) -> Fixture:
-    return _opening(bay, bay.area((0.8, 2.6), 0, bay.rng.uniform(2, 3)), 0.2)
+    return opening(bay, bay.area((0.8, 2.6), 0, bay.rng.uniform(2, 3)), 0.2)
 
 
 def hatch(bay: Bay) -> Fixture:
     """An unglazed opening at the height of a hung mirror."""
     area = bay.hung_area()
-    _opening(bay, area, 0.6)
+    opening(bay, area, 0.6)
     return _above_counter(bay, area, 0.4, cuts_wall=True)
 
 
 def half_wall(bay: Bay) -> Fixture:
     """An open plan: the next room shows above a low wall or a counter."""
     area = bay.area((1.2, 3), *bay.rng.uniform((0.8, 2), (1.15, 3.2)))
-    _opening(bay, area, 0.2)
+    opening(bay, area, 0.2)
     return _above_counter(bay, area, 0.7, cuts_wall=True)
 
 
 def _glazed(bay: Bay, area: Area) -> Fixture:
     bay.mesh.panel(*area, -0.06, bay.palette.glass())
     _bars(bay, area, -0.04, bay.rng.uniform(0.02, 0.06), *bay.rng.choice([1, 1, 2, 3], 2))
-    return _opening(bay, area, 0.85)
+    return opening(bay, area, 0.85)
 
 
 def window(bay: Bay) -> Fixture:
@@ -282,7 +282,7 @@ def niche(bay: Bay) -> Fixture:
         for x in bay.rng.uniform(x0, x1 - 0.1, bay.rng.integers(8)):
             corner = (x + bay.rng.uniform(0.03, 0.1), -0.05, z + bay.rng.uniform(0.08, 0.25))
             bay.mesh.box((x, -depth, z), corner, bay.palette.plain())
-    return _opening(bay, area, 0.4)
+    return opening(bay, area, 0.4)
 
 
 def picture(bay: Bay) -> Fixture:

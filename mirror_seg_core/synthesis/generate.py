@@ -21,20 +21,26 @@ from mirror_seg_core.synthesis.fixtures import FLOOR_MIRRORS
 from mirror_seg_core.synthesis.furniture import Piece, read_catalogue
 from mirror_seg_core.synthesis.renderer import Renderer, Rendering, photograph
 from mirror_seg_core.synthesis.rooms import Room, RoomBuilder, Subject, build_robot
+from mirror_seg_core.synthesis.routes import DOORWAYS
+from mirror_seg_core.synthesis.staging import Stage
+from mirror_seg_core.synthesis.tours import Tour
 
 _FLOOR_MIRRORS = {builder.__name__ for builder in FLOOR_MIRRORS}
-_OPENINGS = {"doorway", "passage"}
 
 
 @dataclass(frozen=True)
 class Settings:
-    """With `drives`, each room gives one sequence of `frames` in a folder of its own."""
+    """With `drives`, each room gives one sequence of `frames` in a folder of its own.
+
+    With `tours`, a building takes the room's place, and its sequence has at most `frames`.
+    """
 
     seed: int
     frames: int
     width: int
     drives: bool
     photos: str | None
+    tours: bool = False
 
     @property
     def size(self) -> tuple[int, int]:
@@ -51,19 +57,21 @@ def generate(out: Path, rooms: int, settings: Settings, furniture: Path) -> None
     for number in tqdm(range(rooms), "Rendering", unit="room", disable=None):
         finished = out / ".finished" / str(number)
         if not finished.exists():
-            _render_room(out, number, settings, catalogue, photos)
+            render = _render_tour if settings.tours else _render_room
+            render(out, number, settings, catalogue, photos)
             finished.touch()
 
 
 def _claim(out: Path, settings: Settings) -> None:
     """Refuse a folder that holds anything but an earlier run with these settings."""
-    record, text = out / "synth.json", json.dumps(asdict(settings))
-    if any(out.glob("*")) and not (record.is_file() and record.read_text() == text):
+    record = out / "synth.json"
+    earlier = Settings(**json.loads(record.read_text())) if record.is_file() else None
+    if any(out.glob("*")) and earlier != settings:
         raise MirrorSegError(
             f"{out} holds other data; choose a new --out, or resume with the settings in {record}."
         )
     (out / ".finished").mkdir(parents=True, exist_ok=True)
-    record.write_text(text)
+    record.write_text(json.dumps(asdict(settings)))
 
 
 def _render_room(
@@ -78,28 +86,40 @@ def _render_room(
             _drive(rng, room, number, settings) if settings.drives else _stills(rng, room, settings)
         )
     robot = build_robot(builder.palette) if rng.random() < 0.6 else None
-    renderer = Renderer(room, robot, ambient=rng.uniform(0.25, 0.8))
+    renderer = Renderer(room.mesh, np.array(room.lamps), robot, ambient=rng.uniform(0.25, 0.8))
     folder = out / f"{number:05d}" if settings.drives else out
     for index, (camera, subject) in enumerate(shots):
         name = f"{number:05d}_{index:03d}"
         rendering = renderer.render(camera, seed=index)
         exposure = np.random.default_rng([settings.seed, number, 0 if settings.drives else index])
-        write_image(folder / "image" / f"{name}.jpg", photograph(rendering.radiance, exposure))
-        _write_labels(folder, name, rendering, camera)
-        description = {
+        description: dict[str, object] = {
             "room": room.style,
             "subject": subject.kind,
             "subject_centre": subject.centre.tolist(),
             "subject_normal": subject.normal.tolist(),
             "subject_width": subject.width,
-            "pose": camera.pose.tolist(),
             "planes": _mirror_planes(rendering, camera),
         }
-        with atomic(folder / "meta" / f"{name}.json") as scratch:
-            scratch.write_text(json.dumps(description))
+        _write_frame(folder, name, rendering, camera, exposure, description)
     if settings.drives:
         shutil.rmtree(folder / "bag", ignore_errors=True)
         write_clip(folder / "bag", recorded_frames(folder), RATE_HZ)
+
+
+def _render_tour(
+    out: Path, number: int, settings: Settings, catalogue: Sequence[Piece], photos: Sequence[Path]
+) -> None:
+    rng = np.random.default_rng([settings.seed, number])
+    stage = Stage(rng, catalogue, photos, settings.size, settings.frames)
+    folder = out / f"{number:05d}"
+    for index, (camera, rendering) in enumerate(stage.views()):
+        exposure = np.random.default_rng([settings.seed, number, 0])
+        _write_frame(folder, f"{number:05d}_{index:03d}", rendering, camera, exposure, {})
+    for name, lap in zip(("lap.npz", "second_lap.npz"), stage.laps(), strict=True):
+        lap.save(folder / name)
+    (folder / "tour.json").write_text(json.dumps(stage.truth()))
+    shutil.rmtree(folder / "bag", ignore_errors=True)
+    Tour(folder).write_bag(folder / "bag")
 
 
 def _stills(
@@ -114,20 +134,30 @@ def _drive(
     rng: np.random.Generator, room: Room, number: int, settings: Settings
 ) -> list[tuple[Camera, Subject]]:
     """Even rooms lead to a floor-length mirror, odd rooms to an open doorway or passage."""
-    kinds = _OPENINGS if number % 2 else _FLOOR_MIRRORS
+    kinds = DOORWAYS if number % 2 else _FLOOR_MIRRORS
     for subject in (subject for subject in room.subjects if subject.kind in kinds):
         if path := cameras.approach(rng, room, subject, settings.size, settings.frames):
             return [(camera, subject) for camera in path]
     return []
 
 
-def _write_labels(folder: Path, name: str, rendering: Rendering, camera: Camera) -> None:
+def _write_frame(
+    folder: Path,
+    name: str,
+    rendering: Rendering,
+    camera: Camera,
+    exposure: np.random.Generator,
+    description: dict[str, object],
+) -> None:
+    write_image(folder / "image" / f"{name}.jpg", photograph(rendering.radiance, exposure))
     for kind, metres in (("depth", rendering.depth), ("true_depth", rendering.true_depth)):
         millimetres = np.where(metres < 65, metres * 1000, 0).round().astype(np.uint16)
         write_image(folder / kind / f"{name}.png", millimetres)
     write_image(folder / "mask" / f"{name}.png", rendering.mirror)
     write_image(folder / "glass" / f"{name}.png", rendering.glass)
     camera.intrinsics.write(folder / "intrinsics" / f"{name}.txt")
+    with atomic(folder / "meta" / f"{name}.json") as scratch:
+        scratch.write_text(json.dumps({**description, "pose": camera.pose.tolist()}))
 
 
 def _mirror_planes(rendering: Rendering, camera: Camera) -> list[dict[str, object]]:

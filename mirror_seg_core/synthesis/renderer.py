@@ -7,6 +7,7 @@ smooths the light but not the textures.
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import cv2
@@ -14,14 +15,14 @@ import drjit as dr
 import mitsuba as mi
 import numpy as np
 
+from mirror_seg_core.synthesis.buildings import RING, Building
 from mirror_seg_core.synthesis.cameras import Camera
+from mirror_seg_core.synthesis.lidar import Beams
 from mirror_seg_core.synthesis.mesh import Finish, Mesh
-from mirror_seg_core.synthesis.rooms import Room
 from mirror_seg_core.synthesis.tracing import FAR, Array, Hit, Tracer, uniform
 
 _SPECULAR_BOUNCES = 3
 _OFFSET = 1e-3
-_SUPERSAMPLING = 1.5
 _MIRROR, _GLASS, _GLOWING = map(float, (Finish.MIRROR, Finish.GLASS, Finish.GLOWING))
 
 
@@ -48,6 +49,7 @@ class _Path:
     direction: Array
     length: Array
     tint: Array
+    reflected: Array
 
 
 def _reflect(direction: Array, normal: Array) -> Array:
@@ -55,23 +57,29 @@ def _reflect(direction: Array, normal: Array) -> Array:
 
 
 class Renderer:
-    def __init__(self, room: Room, robot: Mesh | None, ambient: float) -> None:
-        self.room = Tracer(room.mesh)
+    supersampling = 1.5
+    """Rays for the picture along each side of a pixel."""
+
+    def __init__(self, mesh: Mesh, lamps: np.ndarray, robot: Mesh | None, ambient: float) -> None:
+        """Each of `lamps` (..., 6) is a position and a colour."""
+        self.room = Tracer(mesh)
+        self.movers: Tracer | None = None
+        """Doors and people, where they now stand. They cast no shadow."""
         self.robot = None if robot is None else Tracer(robot)
-        self.lamps = mi.Float(np.array(room.lamps, np.float32).ravel())
+        self.lamps = mi.Float(lamps.astype(np.float32).ravel())
         self.ambient = dr.opaque(mi.Float, ambient)
 
     def render(self, camera: Camera, seed: int) -> Rendering:
         width, height = camera.size
         direction, z = self._rays(camera, width, height)
-        path = self._follow(camera, direction)
+        path = self._follow(uniform(camera.position), direction, camera)
         finish = np.array(path.first.finish).reshape(height, width)
 
         def metres(length: Array) -> np.ndarray:
             return np.array(dr.select(length < FAR, length * z, 0)).reshape(height, width)
 
         return Rendering(
-            self._radiance(camera, seed),
+            self._radiance(camera, seed, direction, path),
             metres(path.length),
             metres(path.first.distance),
             _image(path.first.normal, width) @ camera.pose[:3, :3].astype(np.float32),
@@ -90,29 +98,38 @@ class Renderer:
         local = dr.normalize(local)
         return mi.Vector3f([dr.dot(uniform(row), local) for row in camera.pose[:3, :3]]), local.z
 
-    def _follow(self, camera: Camera, direction: Array) -> _Path:
-        origin = uniform(camera.position)
-        first = hit = self.room.cast(origin, direction)
+    def _follow(self, origin: Array, direction: Array, camera: Camera | None) -> _Path:
+        """Mirrors also show the robot that carries `camera`."""
+        first = hit = self._cast(origin, direction, True)
         point, length, tint = origin + direction * hit.distance, hit.distance, mi.Vector3f(1)
+        reflected = hit.finish == _MIRROR
         for _ in range(_SPECULAR_BOUNCES):
             onward = (hit.finish == _MIRROR) | (hit.finish == _GLASS)
             if not dr.any(onward):
                 break
             tint = dr.select(onward, tint * hit.colour, tint)
             direction = dr.select(hit.finish == _MIRROR, _reflect(direction, hit.normal), direction)
+            reflected = reflected | (hit.finish == _MIRROR)
             start = point + direction * _OFFSET
             following = self._cast_with_robot(camera, start, direction, onward)
             hit = following.where(onward, hit)
             point = dr.select(onward, start + direction * hit.distance, point)
             length = dr.select(onward, length + hit.distance, length)
-            dr.eval(point, length, tint, direction, *vars(hit).values())
-        return _Path(first, hit, point, direction, length, tint)
+            dr.eval(point, length, tint, direction, reflected, *vars(hit).values())
+        return _Path(first, hit, point, direction, length, tint, reflected)
+
+    def _cast(self, origin: Array, direction: Array, active: Array) -> Hit:
+        hit = self.room.cast(origin, direction, active)
+        if self.movers is None:
+            return hit
+        moving = self.movers.cast(origin, direction, active)
+        return moving.where(moving.distance < hit.distance, hit)
 
     def _cast_with_robot(
-        self, camera: Camera, origin: Array, direction: Array, active: Array
+        self, camera: Camera | None, origin: Array, direction: Array, active: Array
     ) -> Hit:
-        hit = self.room.cast(origin, direction, active)
-        if self.robot is None:
+        hit = self._cast(origin, direction, active)
+        if self.robot is None or camera is None:
             return hit
         cos, sin, _ = uniform(np.array([np.cos(camera.yaw), np.sin(camera.yaw), 0]))
 
@@ -125,10 +142,12 @@ class Renderer:
         own.normal = turn(own.normal, sin)
         return own.where(own.distance < hit.distance, hit)
 
-    def _radiance(self, camera: Camera, seed: int) -> np.ndarray:
-        width, height = (round(side * _SUPERSAMPLING) for side in camera.size)
-        direction, _ = self._rays(camera, width, height)
-        path = self._follow(camera, direction)
+    def _radiance(self, camera: Camera, seed: int, direction: Array, path: _Path) -> np.ndarray:
+        """`direction` and `path` are those through the pixels' centres."""
+        width, height = (round(side * self.supersampling) for side in camera.size)
+        if (width, height) != camera.size:
+            direction, _ = self._rays(camera, width, height)
+            path = self._follow(uniform(camera.position), direction, camera)
         random = mi.PCG32(width * height, initstate=dr.opaque(mi.UInt64, seed))
         light = _smooth(self._light(path, random), path, width)
         light = dr.select(path.last.finish == _GLOWING, 1, light)
@@ -145,14 +164,19 @@ class Renderer:
         radiance = dr.lerp(radiance, seen.colour * glow, sheen)
         return cv2.resize(_image(radiance, width), camera.size, interpolation=cv2.INTER_AREA)
 
+    def _lamps_for(self, points: Array) -> Iterator[Array]:
+        """The numbers of the lamps that shine on these points."""
+        for index in range(dr.width(self.lamps) // 6):
+            yield dr.opaque(mi.UInt32, index)
+
     def _light(self, path: _Path, random: Array) -> Array:
         """One noisy estimate of the light on each surface point."""
         normal = path.last.normal
         start = path.point + normal * _OFFSET
         # Choose among the lamps by how much each would give, so one shadow ray stands for all.
         total, target = mi.Vector3f(0), mi.Vector3f(0)
-        for index in range(dr.width(self.lamps) // 6):
-            lamp = dr.opaque(mi.UInt32, 2 * index)
+        for index in self._lamps_for(start):
+            lamp = 2 * index
             offset = dr.gather(mi.Vector3f, self.lamps, lamp) - start
             strength = dr.maximum(dr.dot(dr.normalize(offset), normal), 0.02)
             strength *= 3 / (1.5 + dr.squared_norm(offset))
@@ -166,6 +190,48 @@ class Renderer:
         openness = 0.25 + 0.75 * dr.minimum(around.distance / 0.9, 1)
         bounce = openness * (0.45 + dr.minimum(around.colour, 1.5))
         return dr.select(shaded, 0.1, 1) * total + self.ambient * bounce
+
+
+class BuildingRenderer(Renderer):
+    """For long sequences: one ray a pixel, and each room lit by its own lamps only."""
+
+    supersampling = 1.0
+
+    def __init__(self, building: Building, robot: Mesh, ambient: float) -> None:
+        self.edges = building.column_edges[1:-1], building.row_edges[1:-1]
+        self.lamps_per_room = max(len(room.lamps) for room in building.rooms)
+        lamps = np.zeros((*(len(edges) + 1 for edges in self.edges), self.lamps_per_room, 6))
+        lamps[..., 2] = -FAR  # The spare ones are dark, and out of the way.
+        for cell, room in zip(RING, building.rooms, strict=True):
+            lamps[cell][: len(room.lamps)] = room.lamps
+        super().__init__(building.mesh, lamps, robot, ambient)
+
+    def _lamps_for(self, points: Array) -> Iterator[Array]:
+        column, row = (
+            sum(mi.UInt32(along > dr.opaque(mi.Float, edge - 0.01)) for edge in edges.tolist())
+            for along, edges in zip((points.x, points.y), self.edges, strict=True)
+        )
+        room = column * (len(self.edges[1]) + 1) + row
+        first = room * dr.opaque(mi.UInt32, self.lamps_per_room)
+        dr.eval(first)
+        for index in range(self.lamps_per_room):
+            yield first + dr.opaque(mi.UInt32, index)
+
+    def beams(self, positions: np.ndarray, bearings: np.ndarray) -> Beams:
+        """Level beams from each of `positions` (n, 3) along its `bearings` (n, m)."""
+        origin = mi.Vector3f(*positions.repeat(bearings.shape[1], 0).T.astype(np.float32))
+        angles = bearings.ravel().astype(np.float32)
+        direction = mi.Vector3f(np.cos(angles), np.sin(angles), np.zeros_like(angles))
+        path = self._follow(origin, direction, None)
+        first = path.first
+        columns = (
+            first.distance,
+            path.length,
+            path.reflected,
+            (first.finish == _MIRROR) | (first.finish == _GLASS),
+            dr.abs(dr.dot(first.normal, direction)),
+        )
+        return Beams(*(np.array(column).reshape(bearings.shape) for column in columns))
 
 
 def _in_sphere(random: Array) -> Array:

@@ -77,12 +77,12 @@ def _overlaps(rectangle: np.ndarray, others: list[np.ndarray]) -> bool:
     return bool(((rectangle[0] < boxes[:, 1]) & (rectangle[1] > boxes[:, 0])).all(1).any())
 
 
-def _footprint(mesh: Mesh, x0: float, x1: float, y0: float, y1: float) -> np.ndarray:
+def footprint(mesh: Mesh, x0: float, x1: float, y0: float, y1: float) -> np.ndarray:
     corners = mesh.to_world(np.array([(x, y, 0) for x in (x0, x1) for y in (y0, y1)]))[:, :2]
     return np.array([corners.min(0), corners.max(0)])
 
 
-def _walls(mesh: Mesh, width: float, length: float) -> list[tuple[Mesh, float]]:
+def walls_of(mesh: Mesh, width: float, length: float) -> list[tuple[Mesh, float]]:
     corners = [(0.0, 0.0, 0.0), (width, 0.0, 0.0), (width, length, 0.0), (0.0, length, 0.0)]
     return [(mesh.at(c, i * np.pi / 2), (width, length)[i % 2]) for i, c in enumerate(corners)]
 
@@ -108,7 +108,7 @@ class RoomBuilder:
         width, length, _ = self.room.size
         self._floor_and_ceiling(self.room.mesh, width, length, self.floor, 1.0)
         mirrored_corner = self.mirror_chance > 0 and self.rng.random() < 0.12
-        for index, (mesh, span) in enumerate(_walls(self.room.mesh, width, length)):
+        for index, (mesh, span) in enumerate(walls_of(self.room.mesh, width, length)):
             corner_bay = {0: -1, 1: 0}.get(index) if mirrored_corner else None
             self._wall(mesh, span, corner_bay)
         for _ in range(self.rng.integers(3) if width > 3.5 else 0):
@@ -125,7 +125,7 @@ class RoomBuilder:
             rng.uniform(0.1, 0.8),
         )
         thickness, top = rng.uniform(0.05, 0.3), rng.choice([height, rng.uniform(1, 1.8)])
-        taken = _footprint(mesh, -half, half, 0, thickness)
+        taken = footprint(mesh, -half, half, 0, thickness)
         if not _overlaps(taken, self.room.footprints + self.walkways):
             mesh.box((-half, 0, 0), (half, thickness, top), self.wall)
             self.room.footprints.append(taken)
@@ -195,14 +195,14 @@ class RoomBuilder:
             if bottom == 0 and top > 0.1 and builder not in fixtures.FLOOR_MIRRORS:
                 bay.mesh.box((left, 0, 0), (right, 0.012, 0.08), bay.trim)
         if fixture.stands_out:
-            self.room.footprints.append(_footprint(bay.mesh, x0, x1, 0, fixture.stands_out))
+            self.room.footprints.append(footprint(bay.mesh, x0, x1, 0, fixture.stands_out))
         if fixture.shelf:
             shelf = bay.mesh.at(((x0 + x1) / 2, 0, fixture.shelf))
             self._clutter(shelf, x1 - x0, fixture.stands_out)
         if z0 < 0.3 and self.rng.random() < 0.85:
-            self.walkways.append(_footprint(bay.mesh, x0, x1, -1, 1.2))
+            self.walkways.append(footprint(bay.mesh, x0, x1, -1, 1.2))
         elif builder is not fixtures.bare_wall and self.rng.random() < 0.4:
-            self.walkways.append(_footprint(bay.mesh, x0, x1, 0, 0.3))
+            self.walkways.append(footprint(bay.mesh, x0, x1, 0, 0.3))
         face = fixture.stands_out if z0 < 0.3 else 0
         centre = bay.mesh.to_world(((x0 + x1) / 2, face, (z0 + z1) / 2))
         normal = bay.mesh.frame[:3, 1]
@@ -214,7 +214,7 @@ class RoomBuilder:
         wall = self.wall if rng.random() < 0.6 else self.palette.wall()
         floor = self.floor if rng.random() < 0.65 else self.palette.floor()
         self._floor_and_ceiling(mesh, width, length, floor, rng.uniform(0.1, 1.4))
-        for side, span in _walls(mesh, width, length)[1:]:
+        for side, span in walls_of(mesh, width, length)[1:]:
             side.panel(0, span, 0, height, 0, wall)
             side.box((0, 0, 0), (span, 0.012, 0.08), self.trim)
             decoration = [fixtures.picture, fixtures.wardrobe, fixtures.screen][rng.integers(3)]
@@ -233,14 +233,14 @@ class RoomBuilder:
         wanted = min(round(width * length * style.density * rng.uniform(0.5, 1.4)), 22)
         for _ in range(wanted * 4 if pieces else 0):
             piece = pieces[rng.integers(len(pieces))]
-            wall, span = _walls(mesh, width, length)[rng.integers(4)]
+            wall, span = walls_of(mesh, width, length)[rng.integers(4)]
             spot = wall.at((rng.uniform(0, span), 0.03, piece.elevation))
             if not piece.elevation and rng.random() < 0.3:
                 spot = mesh.at(
                     (rng.uniform(0, width), rng.uniform(0, length), 0), rng.uniform(0, 7)
                 )
-            taken = _footprint(spot, -piece.size[0] / 2, piece.size[0] / 2, 0, piece.size[1])
-            bounds = _footprint(mesh, 0, width, 0, length)
+            taken = footprint(spot, -piece.size[0] / 2, piece.size[0] / 2, 0, piece.size[1])
+            bounds = footprint(mesh, 0, width, 0, length)
             fits = (taken[0] >= bounds[0]).all() and (taken[1] <= bounds[1]).all()
             if wanted and fits and not _overlaps(taken, self.room.footprints + self.walkways):
                 wanted -= 1
