@@ -13,6 +13,7 @@ import numpy as np
 from mirror_seg_core.bags.writing import Write, open_bag
 from mirror_seg_core.geometry.intrinsics import Intrinsics
 from mirror_seg_core.messages.images import image_fields
+from mirror_seg_core.messages.transforms import TF_TYPE, transform_fields
 
 DEMO_CLIP = Path(__file__).parents[2] / "mirror_seg_ros" / "clip.mcap"
 OPTICAL_FRAME = "camera_optical_frame"
@@ -55,21 +56,6 @@ def header(time_ns: int, frame_id: str) -> dict[str, Any]:
     return {"stamp": {"sec": time_ns // 10**9, "nanosec": time_ns % 10**9}, "frame_id": frame_id}
 
 
-def transform(pose: np.ndarray, time_ns: int, parent: str, child: str) -> dict[str, Any]:
-    """The fields of a TransformStamped."""
-    turn = cv2.Rodrigues(pose[:3, :3])[0].ravel()
-    angle = np.linalg.norm(turn)
-    quaternion = *(turn / 2 * np.sinc(angle / (2 * np.pi))), np.cos(angle / 2)
-    return {
-        "header": header(time_ns, parent),
-        "child_frame_id": child,
-        "transform": {
-            "translation": dict(zip("xyz", pose[:3, 3], strict=True)),
-            "rotation": dict(zip("xyzw", quaternion, strict=True)),
-        },
-    }
-
-
 def _compressed(frame: ClipFrame) -> dict[str, dict[str, Any]]:
     png = cv2.imencode(".png", frame.depth, [cv2.IMWRITE_PNG_COMPRESSION, 6])[1]
     return {
@@ -98,5 +84,7 @@ def write_clip(path: Path, frames: Iterable[ClipFrame], rate_hz: float) -> None:
         for index, frame in enumerate(frames):
             time_ns = round((1 + index / rate_hz) * 1e9)
             write_frame(write, frame, time_ns)
-            transforms = {"transforms": [transform(frame.pose, time_ns, "world", OPTICAL_FRAME)]}
-            write("/tf", "tf2_msgs/msg/TFMessage", time_ns, transforms)
+            transforms = {
+                "transforms": [transform_fields("world", OPTICAL_FRAME, frame.pose, time_ns)]
+            }
+            write("/tf", TF_TYPE, time_ns, transforms)

@@ -25,7 +25,7 @@ _SHORTEST_BAY_M = 1.0
 _FURNITURE_SHARE = 0.55
 """Of a single room's, so that a robot can get about."""
 _FLAT_MIRRORS = [builder for builder in fixtures.HUNG_MIRRORS if builder != fixtures.door_mirror]
-_SIDE_OPENINGS = [*fixtures.INDOOR_OPENINGS, *[fixtures.doorway] * 8]
+_SIDE_OPENINGS: list[Builder] = [*fixtures.INDOOR_OPENINGS, *[fixtures.doorway] * 8]
 
 
 def opening_door(bay: Bay) -> Fixture:
@@ -134,7 +134,7 @@ class _RingRoomBuilder(RoomBuilder):
         rng = self.rng
         choices: list[Builder] = [fixtures.glass_door, fixtures.glass_door, fixtures.half_wall]
         if other == (self.index + 1) % len(RING):
-            choices = [fixtures.doorway] * 5 + [fixtures.passage] * 2 + [opening_door] * 3
+            choices = [*[fixtures.doorway] * 5, *[fixtures.passage] * 2, *[opening_door] * 3]
         elif self.index == (other + 1) % len(RING):
             choices = [fixtures.doorway, fixtures.doorway, fixtures.passage]
         builder, width = choices[rng.integers(len(choices))], rng.uniform(1.3, 1.7)
@@ -175,7 +175,7 @@ class _RingRoomBuilder(RoomBuilder):
 
     def _choose_fixture(self, outdoors: bool) -> Builder:
         openings = fixtures.OUTDOOR_OPENINGS if outdoors else _SIDE_OPENINGS
-        groups = [
+        groups: list[list[Builder]] = [
             fixtures.FLOOR_MIRRORS,
             fixtures.HUNG_MIRRORS,
             openings,

@@ -10,15 +10,16 @@ from typing import Any
 
 import numpy as np
 
-from mirror_seg_core.bags.clips import OPTICAL_FRAME, header, transform, write_frame
+from mirror_seg_core.bags.clips import OPTICAL_FRAME, header, write_frame
 from mirror_seg_core.bags.writing import open_bag
 from mirror_seg_core.frame import Frame, Pose, Scan
+from mirror_seg_core.messages.scans import SCAN_TYPE
+from mirror_seg_core.messages.transforms import TF_TYPE, transform_fields
 from mirror_seg_core.synthesis import lidar
 from mirror_seg_core.synthesis.drives import recorded_frames
 
 RATE_HZ = 3
 START_S = 1.0
-_TF = "tf2_msgs/msg/TFMessage"
 
 
 @dataclass(frozen=True)
@@ -80,17 +81,17 @@ class Tour:
                 time_ns = round(lap.stamps_s[index] * 1e9)
                 if index == span.start:
                     mounts = [
-                        transform(self.camera_mount, time_ns, "base_link", OPTICAL_FRAME),
-                        transform(self.lidar_mount, time_ns, "base_link", "laser"),
+                        transform_fields("base_link", OPTICAL_FRAME, self.camera_mount, time_ns),
+                        transform_fields("base_link", "laser", self.lidar_mount, time_ns),
                     ]
-                    write("/tf_static", _TF, time_ns, {"transforms": mounts})
+                    write("/tf_static", TF_TYPE, time_ns, {"transforms": mounts})
                 moving = [
-                    transform(lap.corrections[index], time_ns, "map", "odom"),
-                    transform(lap.odometry[index], time_ns, "odom", "base_link"),
+                    transform_fields("map", "odom", lap.corrections[index], time_ns),
+                    transform_fields("odom", "base_link", lap.odometry[index], time_ns),
                 ]
-                write("/tf", _TF, time_ns, {"transforms": moving})
+                write("/tf", TF_TYPE, time_ns, {"transforms": moving})
                 scan = _scan_fields(lap.ranges[index], time_ns)
-                write("/scan", "sensor_msgs/msg/LaserScan", time_ns, scan)
+                write("/scan", SCAN_TYPE, time_ns, scan)
                 write_frame(write, frame, time_ns)
 
 
