@@ -167,7 +167,7 @@ class _RingRoomBuilder(RoomBuilder):
         builder: Builder = fixtures.bare_wall
         if right - left > _SHORTEST_BAY_M:
             look_alikes = [fixtures.picture, fixtures.screen, fixtures.wardrobe, fixtures.bare_wall]
-            groups = [fixtures.FLOOR_MIRRORS, _FLAT_MIRRORS, look_alikes]
+            groups: list[list[Builder]] = [fixtures.FLOOR_MIRRORS, _FLAT_MIRRORS, look_alikes]
             group = groups[self.rng.choice(3, p=[0.4, 0.1, 0.5])]
             builder = group[self.rng.integers(len(group))]
         bay = self._bay(mesh, left, right - left)
