@@ -166,7 +166,12 @@ class _RingRoomBuilder(RoomBuilder):
         """Only fixtures that do not reach through the wall."""
         builder: Builder = fixtures.bare_wall
         if right - left > _SHORTEST_BAY_M:
-            look_alikes = [fixtures.picture, fixtures.screen, fixtures.wardrobe, fixtures.bare_wall]
+            look_alikes: list[Builder] = [
+                fixtures.picture,
+                fixtures.screen,
+                fixtures.wardrobe,
+                fixtures.bare_wall,
+            ]
             groups: list[list[Builder]] = [fixtures.FLOOR_MIRRORS, _FLAT_MIRRORS, look_alikes]
             group = groups[self.rng.choice(3, p=[0.4, 0.1, 0.5])]
             builder = group[self.rng.integers(len(group))]
