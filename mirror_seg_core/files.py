@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import fcntl
 import os
+import shutil
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import cv2
@@ -16,6 +18,7 @@ from mirror_seg_core.errors import MirrorSegError
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp", ".pgm", ".ppm")
 _PNG_FILTER_UP = [19, 32]
 """Quicker and smaller for depth. OpenCV names these from 4.12, and ignores them before."""
+_SCRATCH_PREFIX, _SCRATCH_LOCK = "unfinished_", "mirror_seg.lock"
 
 
 def cache_folder(purpose: str) -> Path:
@@ -39,15 +42,37 @@ def atomic(path: Path) -> Iterator[Path]:
         scratch.unlink(missing_ok=True)
 
 
+def _remove_if_abandoned(scratch: Path) -> None:
+    """The lock ends with its process, however that ends."""
+    with suppress(OSError), (scratch / _SCRATCH_LOCK).open("r+") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        shutil.rmtree(scratch)
+
+
+@contextmanager
+def scratch_folder(parent: Path) -> Iterator[Path]:
+    """A new folder that goes with the block. One that a killed run left goes with the next run."""
+    parent.mkdir(parents=True, exist_ok=True)
+    for earlier in parent.glob(f"{_SCRATCH_PREFIX}*"):
+        _remove_if_abandoned(earlier)
+    with (
+        tempfile.TemporaryDirectory(prefix=_SCRATCH_PREFIX, dir=parent) as scratch,
+        Path(scratch, _SCRATCH_LOCK).open("w") as lock,
+    ):
+        with suppress(OSError):  # Some network file systems have no locks.
+            fcntl.flock(lock, fcntl.LOCK_EX)
+        Path(scratch, "files").mkdir()
+        yield Path(scratch, "files")
+
+
 @contextmanager
 def replacing(folder: Path) -> Iterator[Path]:
     """Yield a scratch folder whose entries replace their namesakes in `folder` on success."""
-    folder.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".partial.", dir=folder) as scratch:
-        yield Path(scratch)
-        for entry in list(Path(scratch).iterdir()):
+    with scratch_folder(folder) as scratch:
+        yield scratch
+        for entry in list(scratch.iterdir()):
             if (folder / entry.name).is_dir():
-                (folder / entry.name).rename(Path(scratch, f".old.{entry.name}"))
+                (folder / entry.name).rename(scratch / f".old.{entry.name}")
             entry.replace(folder / entry.name)
 
 

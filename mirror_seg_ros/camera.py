@@ -6,11 +6,11 @@ from typing import Any
 
 from rclpy.node import Node
 
-from mirror_seg_core.bags.camera import Pair
 from mirror_seg_core.bags.clips import INPUT_TYPES
+from mirror_seg_core.messages.decoding import decode_distances, decode_rgb
 from mirror_seg_core.messages.images import image_fields
 from mirror_seg_core.messages.outputs import camera_info_fields, header_fields
-from mirror_seg_core.messages.stream import decode_distances, decode_rgb
+from mirror_seg_core.messages.receiver import Capture
 from mirror_seg_ros.conversion import fill, message_class
 
 
@@ -31,7 +31,7 @@ class CameraPublisher:
             publisher.publish(fill(publisher.msg_type(), fields))
 
 
-def raw_messages(pair: Pair) -> dict[str, dict[str, Any]]:
+def raw_messages(pair: Capture) -> dict[str, dict[str, Any]]:
     """A recorded pair with its own headers, as raw images whatever its transport was."""
     rgb, depth = decode_rgb(pair.colour), decode_distances(pair.depth)
     header, info = header_fields(pair.depth.header), pair.info

@@ -10,7 +10,7 @@ from typing import Any
 from rclpy.node import Node
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 
-from mirror_seg_core.messages.pairing import Pairer, Stream
+from mirror_seg_core.messages.pairing import Pairer, Side
 from mirror_seg_ros.parameters import Parameters
 from mirror_seg_ros.subscriptions import MatchingSubscription
 
@@ -30,7 +30,7 @@ class Inputs:
         self._subscriptions = {
             "info": MatchingSubscription(node, CameraInfo, topic, self._on_info, latched=True)
         }
-        streams: list[tuple[Stream, str, str]] = [
+        streams: list[tuple[Side, str, str]] = [
             ("colour", "color/image", parameters.color_transport),
             ("depth", "depth/image", parameters.depth_transport),
         ]
@@ -47,11 +47,11 @@ class Inputs:
     def _on_info(self, message: Any) -> None:
         self._info = message
 
-    def _on_image(self, stream: Stream, message: Any) -> None:
+    def _on_image(self, stream: Side, message: Any) -> None:
         self._heard[stream] = time.monotonic()
         if pair := self.pairer.add(stream, message):
             self._heard["pair"] = self._heard[stream]
-            self.on_pair(*pair, self._info)
+            self.on_pair(pair.colour, pair.depth, self._info)
 
     def rematch(self) -> None:
         for subscription in self._subscriptions.values():

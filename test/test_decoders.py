@@ -17,9 +17,10 @@ from mirror_seg_core.bags.clips import ClipFrame
 from mirror_seg_core.bags.reading import Recording
 from mirror_seg_core.bags.writing import build_message
 from mirror_seg_core.geometry.depth import to_metres
+from mirror_seg_core.messages.decoding import decode_distances, decode_rgb
 from mirror_seg_core.messages.images import decode_intrinsics, image_fields
 from mirror_seg_core.messages.rvl import decode_rvl
-from mirror_seg_core.messages.stream import Stream, decode_distances, decode_rgb
+from mirror_seg_core.messages.stream import Stream
 
 SHAPES = array_shapes(min_dims=2, max_dims=2, max_side=24)
 DEPTHS = arrays(np.uint16, SHAPES, elements=st.integers(0, 65535) | st.just(0))
@@ -126,8 +127,8 @@ def test_a_cut_off_jpeg_is_refused():
 def test_spot_bags_agree_across_transports(data):
     found = {}
     for path in (data / "spot_bags").glob("*.bag"):
-        recording = Recording(path)
-        found |= {topic: recording.decode(kept[0]) for topic, kept in recording.survey()[0].items()}
+        topics = Recording(path).survey().items()
+        found |= {name: topic.messages()[0] for name, topic in topics if topic.samples}
     depth, colour = "/spot/depth/frontleft/image", "/spot/camera/hand_color/image"
     for transport in ("compressed", "compressedDepth"):
         assert np.array_equal(

@@ -12,7 +12,7 @@ def feed(pairer, arrivals):
     """Arrivals are (stream, stamp in ms); returns the pairs' stamps."""
     pairs = []
     for stream, stamp in arrivals:
-        time = SimpleNamespace(sec=0, nanosec=round(stamp * MS))
+        time = SimpleNamespace(sec=1, nanosec=round(stamp * MS))
         if pair := pairer.add(
             stream, SimpleNamespace(header=SimpleNamespace(stamp=time), ms=stamp)
         ):

@@ -18,9 +18,9 @@ from mirror_seg_core.bags.clips import INPUT_TYPES, ClipFrame
 from mirror_seg_core.bags.topics import Topics
 from mirror_seg_core.bags.writing import TYPES, build_message
 from mirror_seg_core.datasets.layouts import find_records
+from mirror_seg_core.messages.decoding import decode_distances, decode_rgb
 from mirror_seg_core.messages.images import stamp_ns
 from mirror_seg_core.messages.outputs import OUTPUTS
-from mirror_seg_core.messages.stream import decode_distances, decode_rgb
 
 PERIOD = 33_000_000
 RNG = np.random.default_rng(0)
@@ -152,7 +152,9 @@ def test_two_cameras_are_listed_and_one_can_be_chosen(tmp_path):
     ):
         RecordedCamera(bag)
     topics = RecordedCamera(bag, Topics(depth="rear/depth/image")).topics
-    assert topics == Topics("/rear/color/image", "/rear/depth/image", "/rear/depth/camera_info")
+    assert topics == Topics(
+        "/rear/color/image", "/rear/depth/image", *["/rear/depth/camera_info"] * 2
+    )
 
 
 def test_registered_depth_is_picked_from_a_realsense_bag(tmp_path):
@@ -173,7 +175,7 @@ def test_registered_depth_is_picked_from_a_realsense_bag(tmp_path):
         ("/mirror_seg/depth_repaired", *depth[1:]),
     ]
     assert RecordedCamera(record(tmp_path / "bag", rows)).topics == Topics(
-        rows[0][0], rows[4][0], rows[5][0]
+        rows[0][0], rows[4][0], rows[5][0], rows[2][0]
     )
 
 

@@ -1,26 +1,52 @@
-"""Stream the camera messages of a recording: MCAP, sqlite3 or ROS 1, whole or cut off."""
+"""Stream the messages of a recording: MCAP, sqlite3 or ROS 1, whole or cut off."""
 
 from __future__ import annotations
 
 import re
-import tempfile
 from collections.abc import Collection, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import zstandard
 from rosbags import rosbag1, rosbag2
-from rosbags.typesys import Stores, get_typestore
 
-from mirror_seg_core.bags.salvage import Stored, scan
+from mirror_seg_core.bags.salvage import Stored, scan, type_name
+from mirror_seg_core.bags.serialisation import deserialise, is_readable
 from mirror_seg_core.errors import MirrorSegError
-from mirror_seg_core.files import cache_folder
+from mirror_seg_core.files import cache_folder, scratch_folder
 from mirror_seg_core.messages.images import Message
 
-CAMERA_TYPES = {f"sensor_msgs/msg/{name}" for name in ("Image", "CompressedImage", "CameraInfo")}
 _BAG_FILE = re.compile(r"[^.].*\.((mcap|db3)(\.zstd)?|bag(\.active)?)")
-_ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
+_SAMPLES, _STATIC_TF_SAMPLES = 5, 200
+
+
+@dataclass
+class Topic:
+    """What a recording holds on one topic."""
+
+    message_type: str
+    encoding: str
+    count: int = 0
+    samples: list[Stored] = field(default_factory=list)
+    """The first few messages, if they are of a type that can be read."""
+
+    def messages(self) -> list[Message]:
+        """Those of the samples that are not corrupt."""
+        found = []
+        for stored in self.samples:
+            with suppress(MirrorSegError):
+                found.append(deserialise(stored))
+        return found
+
+    def keep(self, stored: Stored) -> bool:
+        """Returns whether it wants more."""
+        wanted = _STATIC_TF_SAMPLES if stored.topic.endswith("tf_static") else _SAMPLES
+        if len(self.samples) < wanted and is_readable(self.message_type, self.encoding):
+            self.samples.append(stored)
+            return len(self.samples) < wanted
+        return False
 
 
 def _recording_order(path: Path) -> list[str]:
@@ -47,20 +73,6 @@ class Recording:
         self.files = sorted(found, key=_recording_order)
         self.damaged: set[str] = set()
         """The names of files that could not be read to their end."""
-        self.is_ros1 = self.files[0].suffix in (".bag", ".active")
-        self._types = get_typestore(Stores.ROS1_NOETIC if self.is_ros1 else Stores.ROS2_HUMBLE)
-
-    def decode(self, stored: Stored) -> Message:
-        try:
-            data = stored.data
-            if not self.is_ros1 and data[:4] == _ZSTD_MAGIC:
-                data = zstandard.ZstdDecompressor().decompressobj().decompress(data)
-            read = self._types.deserialize_ros1 if self.is_ros1 else self._types.deserialize_cdr
-            return read(data, stored.message_type)
-        except Exception as error:  # Corrupt bytes can fail in any way.
-            raise MirrorSegError(
-                f"A message on {stored.topic} is corrupt; it is skipped."
-            ) from error
 
     def messages(self, topics: Collection[str]) -> Iterator[Stored]:
         for file in self.files:
@@ -72,31 +84,25 @@ class Recording:
                         reader, [c for c in reader.connections if c.topic in topics]
                     )
 
-    def survey(self, samples: int = 5) -> tuple[dict[str, list[Stored]], dict[str, int]]:
-        """The first few messages of each camera topic, and how many it has in all."""
-        first: dict[str, list[Stored]] = {}
-        counts: dict[str, int] = {}
-
-        def keep(stored: Stored) -> bool:
-            kept = first.setdefault(stored.topic, [])
-            if len(kept) < samples:
-                kept.append(stored)
-            return len(kept) < samples
-
+    def survey(self) -> dict[str, Topic]:
+        """Every topic that has a message."""
+        topics: dict[str, Topic] = {}
         for file in self.files:
             with self._opened(file) as (path, reader):
                 for stored in scan(path) if reader is None else ():
-                    if stored.message_type in CAMERA_TYPES:
-                        counts[stored.topic] = counts.get(stored.topic, 0) + 1
-                        keep(stored)
-                for connection in reader.connections if reader else ():
-                    if connection.msgtype in CAMERA_TYPES:
-                        counts[connection.topic] = (
-                            counts.get(connection.topic, 0) + connection.msgcount
-                        )
+                    topic = topics.setdefault(
+                        stored.topic, Topic(stored.message_type, stored.encoding)
+                    )
+                    topic.count += 1
+                    topic.keep(stored)
+                for connection in (c for c in reader.connections if c.msgcount) if reader else ():
+                    kind = type_name(connection.msgtype), _encoding(connection)
+                    topic = topics.setdefault(connection.topic, Topic(*kind))
+                    topic.count += connection.msgcount
+                    if is_readable(*kind):
                         with closing(_indexed(reader, [connection])) as stream:  # type: ignore[type-var]
-                            all(map(keep, stream))
-        return first, counts
+                            all(map(topic.keep, stream))
+        return topics
 
     @contextmanager
     def _opened(self, file: Path) -> Iterator[tuple[Path, Any]]:
@@ -104,20 +110,21 @@ class Recording:
         with ExitStack() as stack:
             path = file
             if file.suffix == ".zstd":
-                cache_folder("bags").mkdir(parents=True, exist_ok=True)
-                scratch = stack.enter_context(tempfile.TemporaryDirectory(dir=cache_folder("bags")))
-                path = Path(scratch, file.stem)
+                path = stack.enter_context(scratch_folder(cache_folder("bags"))) / file.stem
                 with file.open("rb") as source, path.open("wb") as unpacked:
                     try:
                         zstandard.ZstdDecompressor().copy_stream(source, unpacked)
                     except zstandard.ZstdError:
                         self.damaged.add(file.name)
+            library = rosbag2 if path.suffix in (".mcap", ".db3") else rosbag1
             # The parsers raise many kinds of error on damaged files, some of them built-in ones.
             try:
-                reader = stack.enter_context((rosbag1 if self.is_ros1 else rosbag2).Reader(path))
+                reader = stack.enter_context(library.Reader(path))
             except Exception:
                 reader = None
-                self.damaged.add(file.name)
+                # rosbags also refuses sound MCAP that ROS 2 did not write. `scan` will tell.
+                if path.suffix != ".mcap":
+                    self.damaged.add(file.name)
             if path.with_name(f"{path.name}-wal").exists():
                 # A killed recorder's last messages are in SQLite's log, which only `scan` reads.
                 reader = None
@@ -127,6 +134,10 @@ class Recording:
                 self.damaged.add(file.name)
 
 
+def _encoding(connection: Any) -> str:
+    return str(getattr(connection.ext, "serialization_format", "ros1"))
+
+
 def _indexed(reader: Any, connections: list[Any]) -> Iterator[Stored]:
-    for connection, time_ns, data in reader.messages(connections) if connections else ():
-        yield Stored(connection.topic, connection.msgtype, time_ns, data)
+    for each, time_ns, data in reader.messages(connections) if connections else ():
+        yield Stored(each.topic, type_name(each.msgtype), time_ns, data, _encoding(each))

@@ -13,7 +13,7 @@ from typing import Any
 import cv2
 from tqdm import tqdm
 
-from mirror_seg_core.bags.camera import Pair, RecordedCamera
+from mirror_seg_core.bags.camera import RecordedCamera
 from mirror_seg_core.bags.summary import Tally
 from mirror_seg_core.bags.truth import FolderTruth, TopicTruth, frame_name
 from mirror_seg_core.bags.writing import Write, open_bag
@@ -21,6 +21,7 @@ from mirror_seg_core.errors import MirrorSegError, one_line
 from mirror_seg_core.files import replacing, write_depth, write_image
 from mirror_seg_core.messages.images import stamp_ns
 from mirror_seg_core.messages.outputs import OUTPUTS
+from mirror_seg_core.messages.receiver import Capture
 from mirror_seg_core.messages.stream import Processed, Stream
 from mirror_seg_core.overlap import overlapped
 from mirror_seg_core.pipeline import Glimpse
@@ -52,7 +53,7 @@ def check_destination(out: Path, bag: Path, extras: Extras, overwrite: bool) -> 
 def replay(camera: RecordedCamera, stream: Stream, out: Path, extras: Extras) -> dict[str, Any]:
     """Write the products into `out` once they are whole, and return the summary."""
 
-    def glimpse(pair: Pair) -> tuple[Glimpse, float]:
+    def glimpse(pair: Capture) -> tuple[Glimpse, float]:
         started = time.perf_counter()
         return stream.glimpse(pair.colour, pair.depth), time.perf_counter() - started
 

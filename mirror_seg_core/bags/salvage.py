@@ -24,6 +24,13 @@ class Stored(NamedTuple):
     message_type: str
     time_ns: int
     data: bytes
+    encoding: str = "cdr"
+    """How the message is serialised: `cdr`, `ros1`, or whatever else an MCAP file says."""
+
+
+def type_name(name: str) -> str:
+    """As ROS 2 spells it."""
+    return name.replace("/", "/msg/") if name.count("/") == 1 else name
 
 
 def scan(path: Path) -> Iterator[Stored]:
@@ -42,11 +49,15 @@ def _mcap(file: BinaryIO) -> Iterator[Stored]:
     schemas, channels = {}, {}
     for record in StreamReader(file, record_size_limit=_LARGEST_RECORD).records:
         if isinstance(record, records.Schema):
-            schemas[record.id] = record.name
+            schemas[record.id] = type_name(record.name)
         elif isinstance(record, records.Channel):
-            channels[record.id] = record.topic, schemas.get(record.schema_id, "")
+            channels[record.id] = record
         elif isinstance(record, records.Message):
-            yield Stored(*channels[record.channel_id], record.log_time, record.data)
+            channel = channels[record.channel_id]
+            kind = schemas.get(channel.schema_id, "")
+            yield Stored(
+                channel.topic, kind, record.log_time, record.data, channel.message_encoding
+            )
 
 
 def _sqlite(path: Path) -> Iterator[Stored]:
@@ -85,8 +96,9 @@ def _ros1(file: BinaryIO, connections: dict[bytes, tuple[str, str]]) -> Iterator
                 data = lz4.frame.LZ4FrameDecompressor().decompress(data)
             yield from _ros1(io.BytesIO(data), connections)
         elif whole and header[b"op"] == _ROS1_CONNECTION:
-            kind = _fields(data)[b"type"].decode().replace("/", "/msg/")
+            kind = type_name(_fields(data)[b"type"].decode())
             connections[header[b"conn"]] = header[b"topic"].decode(), kind
         elif whole and header[b"op"] == _ROS1_MESSAGE:
             seconds, nanoseconds = struct.unpack("<II", header[b"time"])
-            yield Stored(*connections[header[b"conn"]], seconds * 10**9 + nanoseconds, data)
+            time_ns = seconds * 10**9 + nanoseconds
+            yield Stored(*connections[header[b"conn"]], time_ns, data, "ros1")

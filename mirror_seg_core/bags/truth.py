@@ -7,11 +7,12 @@ from pathlib import Path
 import numpy as np
 
 from mirror_seg_core.bags.reading import Recording
+from mirror_seg_core.bags.serialisation import deserialise
 from mirror_seg_core.datasets.masks import read_binary
 from mirror_seg_core.errors import MirrorSegError
 from mirror_seg_core.files import files_by_stem
+from mirror_seg_core.messages.decoding import decode_rgb
 from mirror_seg_core.messages.images import stamp_ns
-from mirror_seg_core.messages.stream import decode_rgb
 
 
 def frame_name(index: int, stamp: int) -> str:
@@ -39,7 +40,7 @@ class TopicTruth:
     """Reads the mask topic alongside the frames, one message ahead."""
 
     def __init__(self, recording: Recording, topic: str, tolerance_ns: int) -> None:
-        self._messages = map(recording.decode, recording.messages({topic}))
+        self._messages = map(deserialise, recording.messages({topic}))
         self._next, self._tolerance_ns = next(self._messages, None), tolerance_ns
         if self._next is None:
             raise MirrorSegError(f"--truth {topic} is neither a folder nor a topic of this bag.")

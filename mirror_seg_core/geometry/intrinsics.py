@@ -65,6 +65,12 @@ class Intrinsics:
     def matrix(self) -> np.ndarray:
         return np.array([[self.fx, 0, self.cx], [0, self.fy, self.cy], [0, 0, 1]])
 
+    def resized(self, x: float, y: float) -> Intrinsics:
+        """For the same image, resized by these factors."""
+        return Intrinsics(
+            self.fx * x, self.fy * y, (self.cx + 0.5) * x - 0.5, (self.cy + 0.5) * y - 0.5
+        )
+
     def rays(self, columns: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """Directions (..., 3) through these pixels with z = 1, so that ray * depth is a point."""
         rays = np.ones((*np.shape(columns), 3))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any
 
 import cv2
@@ -10,6 +11,7 @@ import numpy as np
 from mirror_seg_core.errors import MirrorSegError
 from mirror_seg_core.frame import check_size, checked_depth, same_shape
 from mirror_seg_core.geometry.intrinsics import Intrinsics, rescaling
+from mirror_seg_core.geometry.units import as_depth
 
 Message = Any
 """From rclpy or from rosbags, which share their field names."""
@@ -17,10 +19,10 @@ Message = Any
 # Channels, and the conversion to RGB. OpenCV names a Bayer pattern by its second row.
 _COLOUR: dict[str, tuple[int, int | None]] = {
     "rgb8": (3, None),
-    "bgr8": (3, cv2.COLOR_BGR2RGB),
+    **dict.fromkeys(("bgr8", "8uc3"), (3, cv2.COLOR_BGR2RGB)),
     "rgba8": (4, cv2.COLOR_RGBA2RGB),
-    "bgra8": (4, cv2.COLOR_BGRA2RGB),
-    "mono8": (1, cv2.COLOR_GRAY2RGB),
+    **dict.fromkeys(("bgra8", "8uc4"), (4, cv2.COLOR_BGRA2RGB)),
+    **dict.fromkeys(("mono8", "8uc1"), (1, cv2.COLOR_GRAY2RGB)),
     **dict.fromkeys(("yuv422", "uyvy"), (2, cv2.COLOR_YUV2RGB_UYVY)),
     **dict.fromkeys(("yuv422_yuy2", "yuyv"), (2, cv2.COLOR_YUV2RGB_YUY2)),
     "bayer_rggb8": (1, cv2.COLOR_BayerBG2RGB),
@@ -28,7 +30,23 @@ _COLOUR: dict[str, tuple[int, int | None]] = {
     "bayer_gbrg8": (1, cv2.COLOR_BayerGR2RGB),
     "bayer_grbg8": (1, cv2.COLOR_BayerGB2RGB),
 }
-_DEPTH = {"16UC1": "u2", "mono16": "u2", "32FC1": "f4"}
+# A plane of luma, then one of interleaved chroma: its size over the luma's, and the conversion.
+_PLANAR = {
+    "nv12": (0.5, cv2.COLOR_YUV2RGB_NV12),
+    "nv21": (0.5, cv2.COLOR_YUV2RGB_NV21),
+    "nv24": (2.0, None),
+}
+_YUV_TO_RGB = np.array([[1.164, 0, 1.596], [1.164, -0.391, -0.813], [1.164, 2.018, 0]])
+"""BT.601 in video range, as in OpenCV's conversions, which lack 4:4:4."""
+_SENSOR_BITS = (10, 12, 16)
+DEPTH_ENCODINGS = {
+    "16UC1": "u2",
+    "mono16": "u2",
+    "16SC1": "i2",
+    "32SC1": "i4",
+    "32FC1": "f4",
+    "64FC1": "f8",
+}
 _OUTPUT = {
     ("uint8", 2): "mono8",
     ("uint8", 3): "rgb8",
@@ -37,8 +55,19 @@ _OUTPUT = {
 }
 
 
+class FormatError(MirrorSegError):
+    """A format that cannot be used, as opposed to one damaged message."""
+
+
 def stamp_ns(message: Message) -> int:
     return int(message.header.stamp.sec) * 10**9 + int(message.header.stamp.nanosec)
+
+
+def _short_buffer(message: Message) -> MirrorSegError:
+    return MirrorSegError(
+        f"A {message.width}x{message.height} {message.encoding} image with step {message.step} "
+        f"came with {len(message.data)} bytes; fix the publisher's step and data."
+    )
 
 
 def _view(message: Message, element: str, channels: int) -> np.ndarray:
@@ -48,42 +77,87 @@ def _view(message: Message, element: str, channels: int) -> np.ndarray:
     dtype = np.dtype((">" if message.is_bigendian else "<") + element)
     pixel = dtype.itemsize * channels
     if step < width * pixel or len(message.data) < step * (height - 1) + width * pixel:
-        raise MirrorSegError(
-            f"A {width}x{height} {message.encoding} image with step {step} came with "
-            f"{len(message.data)} bytes; fix the publisher's step and data."
-        )
+        raise _short_buffer(message)
     shape, strides = (height, width, channels), (step, pixel, dtype.itemsize)
     return np.ndarray(shape, dtype, message.data, strides=strides)
 
 
+def _in_8_bits(encoding: str) -> str:
+    """The 8-bit encoding with the same channels."""
+    return re.sub("16$", "8", encoding.lower())
+
+
+def is_colour_encoding(encoding: str) -> bool:
+    return _in_8_bits(encoding) in _COLOUR or encoding.lower() in _PLANAR
+
+
 def _colour_format(encoding: str) -> tuple[int, int | None]:
-    if encoding not in _COLOUR:
-        raise MirrorSegError(
-            f"Colour has the encoding {encoding!r}; remap color/image to a topic in "
-            "rgb8, bgr8, rgba8, bgra8, mono8, YUV 4:2:2 or 8-bit Bayer."
+    if _in_8_bits(encoding) not in _COLOUR:
+        raise FormatError(
+            f"Colour has the encoding {encoding!r}, which is not supported; publish it as RGB, "
+            "BGR, mono, Bayer, YUV 4:2:2 or NV12, NV21 or NV24."
         )
-    return _COLOUR[encoding]
+    return _COLOUR[_in_8_bits(encoding)]
+
+
+def _to_8_bits(pixels: np.ndarray) -> np.ndarray:
+    """Sensors of 10 or 12 bits often leave their values unscaled, in the low bits."""
+    pixels = np.ascontiguousarray(pixels, np.uint16)
+    used = int(np.bitwise_or.reduce(pixels, axis=None))
+    bits = next(bits for bits in _SENSOR_BITS if used < 2**bits) if used & 1 else 16
+    return (pixels >> (bits - 8)).astype(np.uint8)
 
 
 def to_rgb(pixels: np.ndarray, encoding: str) -> np.ndarray:
+    """8-bit RGB from 8- or 16-bit pixels in the channel order of this encoding."""
     conversion = _colour_format(encoding)[1]
+    if pixels.itemsize == 2:
+        pixels = _to_8_bits(pixels)
     return pixels if conversion is None else cv2.cvtColor(pixels, conversion)
 
 
+def _decode_planar(message: Message) -> np.ndarray:
+    chroma_share, conversion = _PLANAR[message.encoding.lower()]
+    height, width, data = message.height, message.width, np.frombuffer(message.data, np.uint8)
+    check_size(width, height)
+    if conversion is not None and (width % 2 or height % 2):
+        raise MirrorSegError("YUV 4:2:0 colour has an odd size; fix the publisher's size.")
+    rows = round(height * (1 + chroma_share))
+    # Publishers disagree on whether `step` counts the chroma too.
+    stride = width if len(data) == rows * width else message.step
+    if stride < width or len(data) < rows * stride:
+        raise _short_buffer(message)
+    planes = data[: rows * stride].reshape(rows, stride)
+    if conversion is not None:
+        return cv2.cvtColor(planes[:, :width], conversion)
+    chroma = planes[height:].reshape(height, stride, 2)
+    yuv = np.dstack([planes[:height, :width], chroma[:, :width]])
+    return cv2.transform(yuv, np.column_stack([_YUV_TO_RGB, -_YUV_TO_RGB @ (16, 128, 128)]))
+
+
 def decode_colour(message: Message) -> np.ndarray:
+    if message.encoding.lower() in _PLANAR:
+        return _decode_planar(message)
     channels = _colour_format(message.encoding)[0]
     if channels == 2 and message.width % 2:
         raise MirrorSegError("YUV 4:2:2 colour has an odd width; fix the publisher's width.")
-    return to_rgb(_view(message, "u1", channels), message.encoding)
+    element = "u2" if message.encoding.endswith("16") else "u1"
+    return to_rgb(_view(message, element, channels), message.encoding)
 
 
 def decode_depth(message: Message) -> np.ndarray:
-    if message.encoding not in _DEPTH:
-        raise MirrorSegError(
+    """uint16 or float32, with the message's own values."""
+    if message.encoding not in DEPTH_ENCODINGS and is_colour_encoding(message.encoding):
+        raise FormatError(
             f"Depth has the encoding {message.encoding!r}, which holds no distances; turn the "
             "driver's colorizer off, or remap depth/image to a 16UC1 or 32FC1 topic."
         )
-    return checked_depth(_view(message, _DEPTH[message.encoding], 1)[..., 0])
+    if message.encoding not in DEPTH_ENCODINGS:
+        raise FormatError(
+            f"Depth has the encoding {message.encoding!r}, which is not supported; "
+            "publish it as 16UC1 or 32FC1."
+        )
+    return checked_depth(as_depth(_view(message, DEPTH_ENCODINGS[message.encoding], 1)[..., 0]))
 
 
 def image_fields(image: np.ndarray) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""Pair colour and depth messages by their stamps."""
+"""Pair colour and depth messages by their stamps or, where those are zero, by their arrival."""
 
 from __future__ import annotations
 
@@ -6,21 +6,35 @@ import math
 from collections import deque
 from itertools import pairwise
 from statistics import median
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from mirror_seg_core.messages.images import Message, stamp_ns
 
 DEFAULT_TOLERANCE_S = 0.017
 """Half a frame at 30 Hz, so that two free-running 30 Hz streams always pair."""
-Stream = Literal["colour", "depth"]
-_WAITING = 30
+MAX_TOLERANCE_S = 1.0
+Side = Literal["colour", "depth"]
+_WAITING, _RECENT = 30, 8
+
+
+class _Arrived(NamedTuple):
+    stamp_ns: int
+    arrival_ns: int
+    message: Message
+
+
+class Paired(NamedTuple):
+    colour: Message
+    depth: Message
+    stamp_ns: int
+    """The depth image's stamp, or its arrival if it has none."""
 
 
 class Pairer:
     """Each message is used once, with its nearest partner within the tolerance.
 
     The tolerance never exceeds half the faster stream's period, where a neighbouring frame would
-    pass for the partner.
+    pass for the partner. Arrival times scatter, so they are allowed all of that half period.
     """
 
     def __init__(self, tolerance_s: float | None = None) -> None:
@@ -29,52 +43,94 @@ class Pairer:
         )
         self.received = {"colour": 0, "depth": 0}
         self.paired = 0
-        self._waiting: dict[str, deque[Message]] = {
-            k: deque(maxlen=_WAITING) for k in self.received
+        self._waiting: dict[str, deque[_Arrived]] = {
+            side: deque(maxlen=_WAITING) for side in self.received
         }
-        self._stamps: dict[str, deque[int]] = {k: deque(maxlen=8) for k in self.received}
+        self._recent: dict[str, deque[_Arrived]] = {
+            side: deque(maxlen=_RECENT) for side in self.received
+        }
+        self._unstamped = dict.fromkeys(self.received, 0)
+        """How many messages in a row had a stamp of zero."""
+        self._missed_gaps_ns: deque[int] = deque(maxlen=_RECENT)
 
     @property
     def unpaired(self) -> int:
         return sum(self.received.values()) - 2 * self.paired
 
+    @property
+    def warning(self) -> str | None:
+        """A single zero is no fault, since simulated time starts there."""
+        sides = " and ".join(side for side, count in self._unstamped.items() if count > 1)
+        if not sides:
+            return None
+        return (
+            f"The stamps of {sides} are zero, so images are paired by their arrival time; "
+            "have the driver stamp them."
+        )
+
     def describe_mismatch(self) -> str:
-        colour, depth = self._stamps.values()
+        colour, depth = ([self._time(each) for each in side] for side in self._recent.values())
         if not (colour and depth):
             return "Only one of colour and depth has messages; check the topics."
+        if any(self._unstamped.values()):
+            return (
+                "Colour or depth has stamps of zero, and the two never arrive together; "
+                "have the driver stamp them."
+            )
         offset = min((d - c for d in depth for c in colour), key=abs)
         if abs(offset) > self._period_ns():
             offset = depth[-1] - colour[-1]
+        finding = f"Colour and depth stamps never pair: depth is {offset / 1e6:+.0f} ms from colour"
+        # A lone message has no neighbour to be mistaken for.
+        cap_ns = self._period_ns() / 2 if min(len(colour), len(depth)) > 1 else math.inf
+        gap_ns = min(self._missed_gaps_ns, default=math.inf)
+        if gap_ns > min(cap_ns, 1e9 * MAX_TOLERANCE_S):
+            return (
+                f"{finding}, more than half a frame. Stamp both from one clock, and turn on the "
+                "driver's synchronisation (RealSense: enable_sync)."
+            )
         return (
-            f"Colour and depth stamps never pair: depth is {offset / 1e6:+.0f} ms from colour, and "
-            f"the tolerance is {self.tolerance_ns / 1e6:.0f} ms. Turn on the driver's "
-            "synchronisation (RealSense: enable_sync), or raise the pairing tolerance."
+            f"{finding}, and the tolerance is {self.tolerance_ns / 1e6:.0f} ms. Turn on the "
+            "driver's synchronisation (RealSense: enable_sync), or raise the pairing tolerance to "
+            f"{math.ceil(gap_ns / 1e6) / 1000:g} s."
         )
+
+    def _time(self, arrived: _Arrived) -> int:
+        return arrived.arrival_ns if any(self._unstamped.values()) else arrived.stamp_ns
 
     def _period_ns(self) -> float:
-        steps = ([b - a for a, b in pairwise(stamps) if b > a] for stamps in self._stamps.values())
+        steps = (
+            [b - a for a, b in pairwise(map(self._time, recent)) if b > a]
+            for recent in self._recent.values()
+        )
         return min((median(each) for each in steps if each), default=math.inf)
 
-    def add(self, stream: Stream, message: Message) -> tuple[Message, Message] | None:
-        """The (colour, depth) pair that this message completes, if any."""
-        stamp, stamps = stamp_ns(message), self._stamps[stream]
-        own, others = (
-            self._waiting[stream],
-            self._waiting["depth" if stream == "colour" else "colour"],
-        )
-        if stamps and stamp < stamps[-1]:
+    def _limit_ns(self) -> float:
+        half_period = self._period_ns() / 2
+        if any(self._unstamped.values()) and half_period < math.inf:
+            return half_period
+        return min(self.tolerance_ns, half_period)
+
+    def add(self, side: Side, message: Message, arrival_ns: int = 0) -> Paired | None:
+        """The pair that this message completes, if any."""
+        new, recent = _Arrived(stamp_ns(message), arrival_ns, message), self._recent[side]
+        own, others = self._waiting[side], self._waiting["depth" if side == "colour" else "colour"]
+        self._unstamped[side] = 0 if new.stamp_ns else self._unstamped[side] + 1
+        if recent and self._time(new) < self._time(recent[-1]):
             # A bag has looped or a camera has restarted: what waits is from the old timeline.
             own.clear()
-            stamps.clear()
-        stamps.append(stamp)
-        self.received[stream] += 1
+            recent.clear()
+        recent.append(new._replace(message=None))
+        self.received[side] += 1
 
-        gaps = [abs(stamp_ns(other) - stamp) for other in others]
-        if not gaps or min(gaps) > min(self.tolerance_ns, self._period_ns() / 2):
-            own.append(message)
+        gaps = [abs(self._time(other) - self._time(new)) for other in others]
+        if not gaps or min(gaps) > self._limit_ns():
+            self._missed_gaps_ns.extend([min(gaps)] if gaps else [])
+            own.append(new)
             return None
         for _ in range(gaps.index(min(gaps))):
             others.popleft()
         own.clear()
         self.paired += 1
-        return (message, others.popleft()) if stream == "colour" else (others.popleft(), message)
+        colour, depth = (new, others.popleft()) if side == "colour" else (others.popleft(), new)
+        return Paired(colour.message, depth.message, depth.stamp_ns or depth.arrival_ns)

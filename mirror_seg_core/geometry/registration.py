@@ -1,0 +1,75 @@
+"""Move images between a depth camera and the colour camera beside it. Both are pinhole cameras."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from mirror_seg_core.geometry.depth import resize_nearest, to_metres
+from mirror_seg_core.geometry.distortion import Calibration, Size
+
+_MAX_SIDE = 400
+"""Of registered depth: more than the network takes, and enough to fit planes to."""
+_OVERSAMPLING = 1.1
+"""Depth samples for each registered pixel, along one side, so that few pixels get none."""
+_FAR_M = 3.0
+"""Stands for unmeasured depth when a pixel is looked up in the other camera."""
+
+
+def _scaled(size: Size, factor: float) -> Size:
+    return max(round(size[0] * factor), 2), max(round(size[1] * factor), 2)
+
+
+@dataclass(frozen=True)
+class Registration:
+    depth: Calibration
+    colour: Calibration
+    depth_to_colour: np.ndarray
+    """4x4, in metres."""
+
+    @property
+    def registered(self) -> Calibration:
+        """The colour camera's view, no finer than the depth camera can fill."""
+        finest = self.depth.intrinsics.fx / self.colour.intrinsics.fx / _OVERSAMPLING
+        factor = min(finest, _MAX_SIDE / max(self.colour.size))
+        return self.colour.resized(_scaled(self.colour.size, factor))
+
+    def register(self, depth: np.ndarray) -> np.ndarray:
+        """float32 metres as `registered` sees them. The nearest point wins; holes are 0."""
+        target = self.registered
+        factor = min(_OVERSAMPLING * target.intrinsics.fx / self.depth.intrinsics.fx, 1)
+        metres = to_metres(resize_nearest(depth, _scaled(self.depth.size, factor)))
+        columns, rows, distances = self._project(metres, target)
+        width, height = target.size
+        seen = (metres > 0) & (distances > 0)
+        seen &= (columns > -0.5) & (columns < width - 0.5) & (rows > -0.5) & (rows < height - 0.5)
+        index = (rows[seen] + 0.5).astype(np.int32) * width + (columns[seen] + 0.5).astype(np.int32)
+        nearest = np.full(width * height, np.inf, np.float32)
+        np.minimum.at(nearest, index, distances[seen])
+        nearest[nearest == np.inf] = 0
+        return nearest.reshape(height, width)
+
+    def to_depth_view(self, image: np.ndarray, depth: np.ndarray) -> np.ndarray:
+        """An image of the colour camera's view at the depth image's pixels; 0 beyond that view."""
+        factor = min(_MAX_SIDE / 2 / max(self.depth.size), 1)
+        metres = to_metres(resize_nearest(depth, _scaled(self.depth.size, factor)))
+        metres[metres == 0] = _FAR_M
+        source = self.colour.resized((image.shape[1], image.shape[0]))
+        maps = (cv2.resize(each, self.depth.size) for each in self._project(metres, source)[:2])
+        return cv2.remap(image, *maps, cv2.INTER_LINEAR)
+
+    def _project(self, metres: np.ndarray, target: Calibration) -> tuple[np.ndarray, ...]:
+        """Column, row and depth in `target` for each pixel of the depth image at any scale."""
+        height, width = metres.shape
+        source = self.depth.resized((width, height)).intrinsics.matrix
+        projection = target.intrinsics.matrix @ self.depth_to_colour[:3]
+        turn = (projection[:, :3] @ np.linalg.inv(source)).astype(np.float32)
+        columns, rows = np.arange(width, dtype=np.float32), np.arange(height, dtype=np.float32)
+        x, y, z = (
+            (a * columns + (b * rows + c)[:, None]) * metres + shift
+            for (a, b, c), shift in zip(turn, projection[:, 3].astype(np.float32), strict=True)
+        )
+        with np.errstate(all="ignore"):
+            return x / z, y / z, z
