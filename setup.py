@@ -41,7 +41,7 @@ setup(
         "pyyaml>=5.4",
         "rosbags>=0.11",
         "safetensors>=0.4",
-        "timm>=1.0.15",
+        "timm>=1.0.22",
         "torch>=2.2",
         "tqdm>=4.60",
         "transformers>=4.45",

@@ -68,7 +68,7 @@ def test_the_contract(name, tmp_path):
 
 @pytest.mark.parametrize("recipe", sorted(path.stem for path in RECIPES.glob("*.yaml")))
 def test_every_shipped_recipe_builds_a_model_that_learns(recipe):
-    spec = load_recipe(recipe, ["start_from=null"] if recipe.startswith("realtime_") else []).model
+    spec = load_recipe(recipe, [] if recipe == "finetune" else ["start_from=null"]).model
     options = {**spec.options, **SMALL_SPECS[spec.architecture].options}
     assert_every_weight_learns(
         build_from_spec(spec.model_copy(update={"options": options}), False), len(spec.classes)

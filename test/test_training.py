@@ -32,6 +32,8 @@ def small_recipe(folder, parent, **fields):
         "extends": parent,
         "model": model,
         "pretrained": False,
+        "cache_tokens": parent == "realtime",
+        "precision": "no",
         "train": [{"path": "."}],
         "validation": ".",
     }

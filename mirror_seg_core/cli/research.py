@@ -70,7 +70,7 @@ def evaluate(
     records = find_records(data, predictor.card.classes, predictor.card.depth_scaling.kind)
     evaluation = Evaluation(predictor, depth.value, threshold, corruptions)
     counts = evaluation.count(records)
-    summary = evaluation.summary(records, counts)
+    summary = evaluation.summary(counts)
     for name, scores in summary["classes"].items():
         typer.echo(f"{name}: {_headline(scores)}")
         for condition, spoilt in scores["corruptions"].items():

@@ -76,16 +76,32 @@ def _partners(folder: Path, images: dict[str, Path]) -> dict[str, Path]:
     return partners
 
 
+def _labelled_frames(images: dict[str, Path], masks: Path) -> dict[str, Path]:
+    """All of them, unless this is a video of which exactly every n-th frame has a mask."""
+    found = files_by_stem(masks)
+    names = list(images)
+    places = [place for place, name in enumerate(names) if name in found]
+    if len(places) > 2:
+        stride = places[1] - places[0]
+        if places == list(range(places[0] % stride, len(names), stride)):
+            return {names[place]: images[names[place]] for place in places}
+    return images
+
+
 def _flat(path: Path, classes: tuple[str, ...], depth: DepthKind) -> list[Record]:
     images = files_by_stem(_subfolder(path, _IMAGE_FOLDERS) or path)
     trans10k = classes == _TRANS10K_CLASSES
-    masks = []
-    for index, name in enumerate(classes[:1] if trans10k else classes):
-        folder = _subfolder(path, (name, *(_MASK_FOLDERS if index == 0 else ())))
-        if folder is None:
-            wanted = name if index else "mask"
-            raise MirrorSegError(f"{path} has no {wanted}/ folder; put the {name} masks there.")
-        masks.append(_partners(folder, images))
+    mask_folders = [
+        _subfolder(path, (name, *(_MASK_FOLDERS if index == 0 else ())))
+        for index, name in enumerate(classes[:1] if trans10k else classes)
+    ]
+    if not any(mask_folders):
+        raise MirrorSegError(f"{path} has no mask/ folder; put the {classes[0]} masks there.")
+    labelled = _labelled_frames(images, next(filter(None, mask_folders)))
+    *masks, ignores = (
+        _partners(folder, labelled) if folder else {}
+        for folder in (*mask_folders, _subfolder(path, ("ignore",)))
+    )
 
     metric, normalised = _subfolder(path, ("depth",)), _subfolder(path, ("depth_normalized",))
     chosen = metric if depth == "metric" else normalised
@@ -98,27 +114,32 @@ def _flat(path: Path, classes: tuple[str, ...], depth: DepthKind) -> list[Record
         _partners(folder, images) if folder else {}
         for folder in (chosen, _subfolder(path, ("true_depth",)))
     )
-    groups = _groups(path)
+    index = _index(path)
+    video = path.name if len(labelled) < len(images) else None
     return [
         Record(
             name,
             image,
-            tuple(partners[name] for partners in masks),
+            tuple(partners.get(name) for partners in masks),
             depths.get(name),
             true_depths.get(name),
             1000 if depth == "metric" else None,
             trans10k,
-            groups.get(name, name.split("_")[0] if true_depths else name),
+            index.get(name, {}).get("group")
+            or video
+            or (name.split("_")[0] if true_depths else name),
+            ignores.get(name),
+            tuple(re.findall(r"[\w-]+", index.get(name, {}).get("tags") or "")),
         )
-        for name, image in images.items()
+        for name, image in labelled.items()
     ]
 
 
-def _groups(path: Path) -> dict[str, str]:
-    """Scene groups from an `index.csv` with the columns `id` and `group`, beside the split."""
+def _index(path: Path) -> dict[str, dict[str, str]]:
+    """The rows of an `index.csv` beside the split, by `id`. They may give `group` and `tags`."""
     index = path.parent / "index.csv"
     rows = csv.DictReader(index.read_text("utf-8-sig").splitlines() if index.is_file() else [])
-    return {row["id"]: row["group"] for row in rows if "id" in row and "group" in row}
+    return {row["id"]: row for row in rows if "id" in row}
 
 
 def _mirror3d_images(root: Path) -> list[Path]:

@@ -27,6 +27,11 @@ def read_binary(path: Path) -> np.ndarray:
     return mask > (peak // 2 if peak >= 128 else 0)
 
 
+def foreground(labels: np.ndarray) -> np.ndarray:
+    """Where there is a class other than the background."""
+    return (labels > 0) & (labels != IGNORE)
+
+
 def read_trans10k(path: Path) -> np.ndarray:
     """Black is background (0), red is things (1) and white is stuff (2)."""
     bright = np.atleast_3d(read_unchanged(path) > 127)

@@ -10,12 +10,13 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from mirror_seg_core.datasets.masks import read_binary, read_trans10k
+from mirror_seg_core.datasets.masks import IGNORE, read_binary, read_trans10k
+from mirror_seg_core.detection.preprocessing import measured_metres, resize_colour, resize_depth
 from mirror_seg_core.errors import MirrorSegError
 from mirror_seg_core.files import read_depth, read_rgb, read_unchanged
 from mirror_seg_core.frame import same_shape
-from mirror_seg_core.geometry.depth import resize_nearest, to_metres
-from mirror_seg_core.models.card import resize_colour
+from mirror_seg_core.geometry.depth import resize_nearest
+from mirror_seg_core.models.card import ModelSpec
 
 
 @dataclass(frozen=True)
@@ -31,12 +32,13 @@ class Sample:
 
     def resized(
         self,
+        spec: ModelSpec,
         size: tuple[int, int],
         resize_rgb: Callable[[np.ndarray, tuple[int, int]], np.ndarray] = resize_colour,
     ) -> Sample:
         return Sample(
             resize_rgb(self.rgb, size),
-            resize_nearest(self.depth, size),
+            resize_depth(spec, self.depth, size),
             resize_nearest(self.labels, size),
             resize_nearest(self.true_depth, size),
             None if self.monocular is None else cv2.resize(self.monocular, size),
@@ -45,11 +47,14 @@ class Sample:
 
 @dataclass(frozen=True)
 class Record:
-    """`masks` has one file for each foreground class, or one Trans10k file for both."""
+    """`masks` has one file for each foreground class, or one Trans10k file for both.
+
+    It has None for a class that the set says nothing about.
+    """
 
     name: str
     image: Path
-    masks: tuple[Path, ...]
+    masks: tuple[Path | None, ...]
     depth: Path | None = None
     true_depth: Path | None = None
     units_per_metre: float | None = 1000
@@ -57,17 +62,26 @@ class Record:
     trans10k_colours: bool = False
     group: str = field(default="", compare=False)
     """Frames of one scene share it, and stay together when intervals are bootstrapped."""
+    ignore: Path | None = None
+    """A mask of the pixels that stay out of losses and scores."""
+    tags: tuple[str, ...] = ()
+
+    @property
+    def labelled(self) -> list[bool]:
+        """For each class, the background first: whether the labels show where it is."""
+        return [True] * 3 if self.trans10k_colours else [True, *map(bool, self.masks)]
 
     @property
     def files(self) -> list[Path]:
-        return [path for path in (self.image, *self.masks, self.depth, self.true_depth) if path]
+        paths = (self.image, *self.masks, self.ignore, self.depth, self.true_depth)
+        return [path for path in paths if path]
 
     def check(self) -> None:
         """Name a file that does not fit the image, from the files' headers alone."""
         size = _header(self.image).size
         for path in self.files[1:]:
             header = _header(path)
-            is_depth = path not in self.masks
+            is_depth = path in (self.depth, self.true_depth)
             if header.size != size and not (is_depth and same_shape(header.size, size)):
                 raise MirrorSegError(
                     f"{path} is {header.width}x{header.height} but {self.image} is "
@@ -77,9 +91,13 @@ class Record:
                 read_depth(path)
 
     def read_labels(self) -> np.ndarray:
-        if self.trans10k_colours:
-            return read_trans10k(self.masks[0])
-        layers = [read_binary(path) * np.uint8(k + 1) for k, path in enumerate(self.masks)]
+        layers = [
+            read_trans10k(path) if self.trans10k_colours else read_binary(path) * np.uint8(k)
+            for k, path in enumerate(self.masks, 1)
+            if path
+        ]
+        if self.ignore:
+            layers.append(read_binary(self.ignore) * np.uint8(IGNORE))
         return np.max(layers, axis=0)
 
     def read(self) -> Sample:
@@ -96,7 +114,7 @@ class Record:
             return np.zeros(labels.shape, np.float32)
         if self.units_per_metre:
             stored = read_depth(path)
-            depth = to_metres(stored)
+            depth = measured_metres(stored)
             if stored.dtype == np.uint16:
                 depth *= 1000 / self.units_per_metre
         else:

@@ -8,7 +8,7 @@ from typing import Literal, get_args
 import cv2
 import numpy as np
 
-from mirror_seg_core.datasets.masks import IGNORE
+from mirror_seg_core.datasets.masks import foreground
 from mirror_seg_core.datasets.samples import Sample
 
 Kind = Literal["stereo", "structured_light", "time_of_flight"]
@@ -89,7 +89,7 @@ def _material_holes(sample: Sample, rng: np.random.Generator, patches: np.ndarra
     grey = cv2.blur(cv2.cvtColor(sample.rgb, cv2.COLOR_RGB2GRAY), (3, 3))
     holes = (grey < rng.uniform(-10, 40) + 8 * patches) | (grey > rng.uniform(225, 275))
     holes |= patches > rng.uniform(1, 3.5)
-    labelled = (sample.labels > 0) & (sample.labels != IGNORE)
+    labelled = foreground(sample.labels)
     seen_through = (sample.true_depth > 0) & (sample.depth > 1.05 * sample.true_depth) & ~labelled
     for region, chances in ((labelled, (0.6, 0.28, 0.12)), (seen_through, (0.35, 0.35, 0.3))):
         level = rng.choice([np.inf, rng.uniform(-0.7, 1), -np.inf], p=chances)
@@ -113,6 +113,27 @@ def _field_of_view(shape: tuple[int, ...], rng: np.random.Generator, kind: Kind)
     inside = np.zeros(shape, np.uint8)
     cv2.fillConvexPoly(inside, (corners * (width, height)).astype(np.int32), [1])
     return inside > 0
+
+
+def seen_through(sample: Sample, rng: np.random.Generator) -> np.ndarray:
+    """For depth that shows true surfaces: the same with a room behind most mirrors and panes."""
+    depth = sample.depth.copy()
+    count, regions = cv2.connectedComponents(foreground(sample.labels).view(np.uint8))
+    farther = rng.uniform(0.1, 1.3, count) * (rng.random(count) < 0.7)
+    farther[0] = 0
+    # The scene behind has shapes where the picture has them.
+    shapes = 0.3 * _blobs(rng, depth.shape, rng.uniform(3, 12))
+    shapes += rng.normal(0, 0.004) * (cv2.medianBlur(sample.rgb[..., 1], 5) - np.float32(128))
+    depth *= 1 + farther[regions] * np.exp(shapes)
+    return depth
+
+
+def without_returns(sample: Sample, rng: np.random.Generator) -> np.ndarray:
+    """The depth with little or none of it on mirrors and glass, as time of flight often has it."""
+    shape = sample.depth.shape
+    near = cv2.GaussianBlur(foreground(sample.labels).astype(np.float32), (0, 0), 0.012 * shape[1])
+    holes = near + 0.12 * _blobs(rng, shape, 30) > rng.uniform(0.4, 0.65)
+    return sample.depth * ~(holes & (_blobs(rng, shape, rng.uniform(6, 25)) < rng.uniform(0.3, 3)))
 
 
 def degrade(sample: Sample, rng: np.random.Generator) -> Sample:

@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from mirror_seg_core.geometry.depth import resize_nearest
+from mirror_seg_core.models.card import ModelSpec
 
 
 def decide(
@@ -31,3 +32,13 @@ def decide(
         return np.zeros(size[::-1], bool)
     kept[0] = True
     return cv2.resize(probability * kept[labels], size) > extent
+
+
+def class_masks(
+    spec: ModelSpec, probabilities: np.ndarray, size: tuple[int, int]
+) -> dict[str, np.ndarray]:
+    """The mask of each class but the background, by the model's own thresholds."""
+    return {
+        name: decide(probability, size, spec.threshold_of(name), spec.extent_ratio)
+        for name, probability in zip(spec.classes[1:], probabilities[1:], strict=True)
+    }

@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 
 from mirror_seg_core.detection.engines.selection import load_engine
+from mirror_seg_core.detection.preprocessing import network_inputs
 from mirror_seg_core.errors import MirrorSegError
-from mirror_seg_core.geometry.depth import resize_measured, resize_nearest, to_metres
 from mirror_seg_core.models.bundles import bundled_backbone
-from mirror_seg_core.models.card import find_checkpoint, read_card, resize_colour
+from mirror_seg_core.models.card import find_checkpoint, read_card
 
 
 class Predictor:
@@ -32,16 +32,8 @@ class Predictor:
 
     def inputs(self, rgb: np.ndarray, depth: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
         """Colour and scaled depth at the network's size."""
-        size = self.card.size_for(rgb.shape[1], rgb.shape[0])
-        if depth is None:
-            return resize_colour(rgb, size), np.zeros(size[::-1], np.float32)
-        return resize_colour(rgb, size), self.card.depth_scaling(self.resize_depth(depth, size))
-
-    def resize_depth(self, depth: np.ndarray, size: tuple[int, int]) -> np.ndarray:
-        """The papers' networks get their holes as the papers give them."""
-        if self.card.architecture == "realtime":
-            return resize_measured(depth, size)
-        return to_metres(resize_nearest(depth, size))
+        rgb, metres = network_inputs(self.card, rgb, depth)
+        return rgb, self.card.depth_scaling(metres)
 
     def run(self, rgb: np.ndarray, scaled_depth: np.ndarray) -> np.ndarray:
         """Probabilities (classes, h, w) for what `inputs` gave."""

@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from mirror_seg_core.datasets.masks import IGNORE
+
 BETA_SQUARED = 0.3
 ALARM_SHARE = 0.01
 """A frame without the class raises an alarm if more than this share of it is flagged."""
@@ -27,6 +29,14 @@ def count_frame(mask: np.ndarray, probability: np.ndarray, truth: np.ndarray) ->
     return FrameCounts(
         hits, flagged - hits, present - hits, mask.size - flagged - present + hits, error
     )
+
+
+def count_class(
+    mask: np.ndarray, probability: np.ndarray, labels: np.ndarray, index: int
+) -> FrameCounts:
+    """The same for one class of a map of labels, without the pixels that it marks to ignore."""
+    known = labels != IGNORE
+    return count_frame(mask[known], probability[known], labels[known] == index)
 
 
 def scores(counts: np.ndarray) -> dict[str, np.ndarray]:
@@ -83,4 +93,5 @@ def bootstrap(
         kind: {name: interval([s[kind][name] for s in summaries]) for name in summaries[0][kind]}
         for kind in ("pooled", "per_image")
     }
-    return intervals | {"alarm_rate": interval([s["alarm_rate"] for s in summaries])}
+    rates = ("found_rate", "alarm_rate")
+    return intervals | {name: interval([s[name] for s in summaries]) for name in rates}

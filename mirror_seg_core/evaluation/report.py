@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ import cv2
 import numpy as np
 import torch
 
+from mirror_seg_core.datasets.masks import foreground
 from mirror_seg_core.datasets.samples import Record
 from mirror_seg_core.detection.engines.torch_engine import FrameNetwork
 from mirror_seg_core.evaluation.scoring import CLEAN, Counts, Evaluation
@@ -23,8 +25,9 @@ _WORST = 12
 def render_report(
     evaluation: Evaluation, records: Sequence[Record], counts: Counts, summary: dict[str, Any]
 ) -> str:
-    frames = np.array(list(counts[CLEAN].values())).sum(0)
-    wrong = frames[:, 1:3].sum(1) / frames[:, :4].sum(1)
+    classes = counts[CLEAN].values()
+    frames = np.array([np.sum([c[r] for c in classes if r in c], axis=0) for r in records])
+    wrong = frames[:, 1:3].sum(1) / frames[:, :4].sum(1).clip(min=1)
     predictor = evaluation.predictor
     network = FrameNetwork(load_checkpoint(predictor.checkpoint, predictor.backbone))
     worst = [
@@ -51,9 +54,10 @@ def _strip(evaluation: Evaluation, network: FrameNetwork, record: Record) -> np.
         maps |= {"Entropy": correction.entropy[0, 0], "Gate": correction.gate[0, 0]}
     probabilities = prediction.logits.softmax(1)[0].contiguous()
     maps["Final prediction"] = 1 - probabilities[0]
-    found = np.logical_or.reduce(evaluation.masks(probabilities.numpy(), size))
+    masks = evaluation.masks(probabilities.numpy(), size).values()
+    found = np.logical_or.reduce(list(compress(masks, record.labelled[1:])))
     panels = {
-        "Truth": pictures.overlay(sample.rgb, sample.labels > 0),
+        "Truth": pictures.overlay(sample.rgb, foreground(sample.labels)),
         "Depth": pictures.colour_depth(sample.depth),
         **{title: pictures.heat_map(cv2.resize(m.numpy(), size)) for title, m in maps.items()},
         "Mask": pictures.overlay(sample.rgb, found),

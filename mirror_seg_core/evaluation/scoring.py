@@ -15,15 +15,16 @@ from tqdm import tqdm
 
 from mirror_seg_core.datasets.samples import Record, Sample
 from mirror_seg_core.datasets.sensor import measure
-from mirror_seg_core.detection.masks import decide
+from mirror_seg_core.detection.masks import class_masks
 from mirror_seg_core.detection.predictor import Predictor
+from mirror_seg_core.detection.preprocessing import network_inputs
 from mirror_seg_core.evaluation.corruptions import CORRUPTIONS
-from mirror_seg_core.evaluation.metrics import FrameCounts, bootstrap, count_frame, summarise
+from mirror_seg_core.evaluation.metrics import FrameCounts, bootstrap, count_class, summarise
 from mirror_seg_core.overlap import overlapped
 
 CLEAN = "clean"
-Counts = dict[str, dict[str, list[FrameCounts]]]
-"""Condition, then class, then frame."""
+Counts = dict[str, dict[str, dict[Record, FrameCounts]]]
+"""Condition, then class, then each frame that is labelled for the class."""
 
 
 @dataclass(frozen=True)
@@ -41,50 +42,46 @@ class Evaluation:
             return replace(sample, depth=measure(sample, _seeded(record)))
         return replace(sample, depth=0 * sample.depth) if self.depth == "none" else sample
 
-    def masks(self, probabilities: np.ndarray, size: tuple[int, int]) -> list[np.ndarray]:
-        """One for each foreground class. With several, the likeliest class wins."""
-        if len(probabilities) > 2 and self.threshold is None:
-            winner = np.argmax([cv2.resize(each, size) for each in probabilities], axis=0)
-            return [winner == k for k in range(1, len(probabilities))]
+    def masks(self, probabilities: np.ndarray, size: tuple[int, int]) -> dict[str, np.ndarray]:
         card = self.predictor.card
-        rule = (
-            (card.threshold, card.extent_ratio) if self.threshold is None else (self.threshold, 1)
-        )
-        return [decide(each, size, *rule) for each in probabilities[1:]]
+        if self.threshold is not None:
+            plain = {"threshold": self.threshold, "extent_ratio": 1, "class_thresholds": {}}
+            card = card.model_copy(update=plain)
+        return class_masks(card, probabilities, size)
 
     def count(self, records: Sequence[Record]) -> Counts:
-        counts: Counts = defaultdict(lambda: defaultdict(list))
+        counts: Counts = defaultdict(lambda: defaultdict(dict))
         counting = overlapped(self._count_one, records)
-        for _, frame in tqdm(counting, "Scoring", len(records), unit="frame", disable=None):
+        for record, frame in tqdm(counting, "Scoring", len(records), unit="frame", disable=None):
             for (condition, name), counted in frame.result().items():
-                counts[condition][name].append(counted)
+                counts[condition][name][record] = counted
         return counts
 
     def _count_one(self, record: Record) -> dict[tuple[str, str], FrameCounts]:
-        sample, classes = self.read(record), self.predictor.card.classes
+        sample, card = self.read(record), self.predictor.card
         size = sample.labels.shape[1], sample.labels.shape[0]
-        rgb, depth = self.predictor.inputs(sample.rgb, sample.depth)
-        conditions = {CLEAN: depth}
+        conditions = {CLEAN: self.predictor.inputs(sample.rgb, sample.depth)}
         if self.corruptions:
-            whole = self.predictor.card.depth_scaling(sample.depth)
+            whole = card.depth_scaling(sample.depth)
             for name, spoil in CORRUPTIONS.items():
-                spoilt = spoil(whole, _seeded(record))
-                conditions[name] = self.predictor.resize_depth(spoilt, depth.shape[::-1])
+                conditions[name] = network_inputs(card, sample.rgb, spoil(whole, _seeded(record)))
         counts = {}
-        for condition, seen in conditions.items():
-            probabilities = self.predictor.run(rgb, seen)
-            for k, mask in enumerate(self.masks(probabilities, size), 1):
-                probability = cv2.resize(probabilities[k], size)
-                counts[condition, classes[k]] = count_frame(mask, probability, sample.labels == k)
+        for condition, inputs in conditions.items():
+            probabilities = self.predictor.run(*inputs)
+            for k, (name, mask) in enumerate(self.masks(probabilities, size).items(), 1):
+                if record.labelled[k]:
+                    probability = cv2.resize(probabilities[k], size)
+                    counts[condition, name] = count_class(mask, probability, sample.labels, k)
         return counts
 
-    def summary(self, records: Sequence[Record], counts: Counts) -> dict[str, Any]:
-        groups = [record.group or record.name for record in records]
+    def summary(self, counts: Counts) -> dict[str, Any]:
+        spoilt = [condition for condition in CORRUPTIONS if condition in counts]
         classes = {
             name: {
-                **summarise(frames),
-                "intervals_95": bootstrap(frames, groups),
-                "corruptions": {k: summarise(counts[k][name]) for k in CORRUPTIONS if k in counts},
+                **summarise([*frames.values()]),
+                "intervals_95": bootstrap([*frames.values()], [r.group or r.name for r in frames]),
+                "corruptions": {k: summarise([*counts[k][name].values()]) for k in spoilt},
+                "subjects": _by_subject(frames),
             }
             for name, frames in counts[CLEAN].items()
         }
@@ -96,7 +93,7 @@ class Evaluation:
             "threshold": self.threshold,
             "classes": classes,
             "mean_pooled_iou": float(np.mean(pooled)) if pooled else None,
-            "subjects": _by_subject(records, next(iter(counts[CLEAN].values()))),
+            "subjects": next(iter(classes.values()))["subjects"],
         }
 
 
@@ -104,10 +101,12 @@ def _seeded(record: Record) -> np.random.Generator:
     return np.random.default_rng(zlib.crc32(record.name.encode()))
 
 
-def _by_subject(records: Sequence[Record], frames: Sequence[FrameCounts]) -> dict[str, Any]:
-    """For rendered sets: the first class's scores by the fixture that the camera looked at."""
+def _by_subject(frames: dict[Record, FrameCounts]) -> dict[str, Any]:
+    """Scores by tag and, for rendered sets, by the fixture that the camera looked at."""
     subjects = defaultdict(list)
-    for record, frame in zip(records, frames, strict=True):
+    for record, frame in frames.items():
+        for tag in record.tags:
+            subjects[tag].append(frame)
         meta = record.image.parent.parent / "meta" / f"{record.image.stem}.json"
         if record.true_depth and meta.is_file():
             subjects[json.loads(meta.read_text())["subject"]].append(frame)

@@ -75,13 +75,3 @@ def invalid_value(dtype: np.dtype) -> float:
 def resize_nearest(values: np.ndarray, size: tuple[int, int]) -> np.ndarray:
     """Resize to (width, height) without inventing values between surfaces, holes or labels."""
     return cv2.resize(values, size, interpolation=cv2.INTER_NEAREST_EXACT)
-
-
-def resize_measured(depth: np.ndarray, size: tuple[int, int]) -> np.ndarray:
-    """Metres at (width, height). A pixel whose centre is a hole takes a measurement from within it.
-
-    Depth that was registered to a finer colour image is mostly such pinholes.
-    """
-    fine = to_metres(resize_nearest(depth, (3 * size[0], 3 * size[1])))
-    centres = fine[1::3, 1::3]
-    return np.where(centres > 0, centres, cv2.dilate(fine, None)[1::3, 1::3])  # type: ignore[call-overload]

@@ -30,6 +30,9 @@ class SegmentationModel(nn.Module):
     settings: dict[str, Any]
     """Every option, defaults too, so that a checkpoint outlives a change of the defaults."""
 
+    def fix_backbone(self) -> None:
+        """Stop adapting a frozen backbone, and fold what was learned into its weights."""
+
     def forward(
         self, image: Tensor, depth: Tensor | None = None, frozen: Tensor | None = None
     ) -> Prediction:

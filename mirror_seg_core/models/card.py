@@ -8,16 +8,16 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-import cv2
-import numpy as np
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 from safetensors import SafetensorError, safe_open
 
 from mirror_seg_core.errors import MirrorSegError
+from mirror_seg_core.models.architectures import ARCHITECTURES, Architecture
+from mirror_seg_core.models.catalogue import SHIPPED
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 METADATA_KEY = "mirror_seg"
-DEFAULT_CHECKPOINT = Path(__file__).parent / "weights" / "realtime.safetensors"
+DEFAULT_CHECKPOINT = SHIPPED["default"]
 BUNDLED_CHECKPOINT = "checkpoint.safetensors"
 PATCH = 14
 _ASPECTS = (9 / 21, 9 / 16, 3 / 4, 1, 4 / 3, 16 / 9, 21 / 9)
@@ -61,7 +61,7 @@ class Backbone(Strict):
 class ModelSpec(Strict):
     """The part of a checkpoint that a training recipe chooses."""
 
-    architecture: Literal["realtime", "satnet", "rgrcm", "rfenet"]
+    architecture: str
     options: dict[str, Any] = {}
     classes: tuple[str, ...] = Field(default=("background", "mirror"), min_length=2)
     input_size: tuple[Side, Side]
@@ -72,6 +72,30 @@ class ModelSpec(Strict):
     """A region counts if its probability exceeds this somewhere..."""
     extent_ratio: Fraction = 1.0
     """...and it reaches as far as the probability exceeds `threshold * extent_ratio`."""
+    class_thresholds: dict[str, Fraction] = {}
+    """For these classes, in place of `threshold`."""
+    default_classes: tuple[str, ...] = ()
+    """Those that are flagged unless a user names others; if empty, all but the background."""
+
+    @field_validator("architecture")
+    @classmethod
+    def _is_known(cls, name: str) -> str:
+        if name not in ARCHITECTURES:
+            raise ValueError(f"choose from {list(ARCHITECTURES)}")
+        return name
+
+    @model_validator(mode="after")
+    def _names_its_own_classes(self) -> ModelSpec:
+        if unknown := {*self.class_thresholds, *self.default_classes} - set(self.classes[1:]):
+            raise ValueError(f"{sorted(unknown)} is not among the classes {self.classes[1:]}")
+        return self
+
+    @property
+    def traits(self) -> Architecture:
+        return ARCHITECTURES[self.architecture]
+
+    def threshold_of(self, class_name: str) -> float:
+        return self.class_thresholds.get(class_name, self.threshold)
 
     def size_for(self, width: int, height: int) -> tuple[int, int]:
         """The input size for such a frame: as many pixels, in the nearest of a few shapes."""
@@ -87,12 +111,12 @@ class ModelCard(ModelSpec):
     backbone: Backbone | None = None
     weights_sha256: str | None = None
 
-    def class_indices(self, names: Sequence[str] | None) -> list[int]:
-        """Of these foreground classes, or of all of them."""
+    def class_indices(self, names: Sequence[str] | None = None) -> list[int]:
+        """Of these foreground classes, or of the default ones."""
         known = list(self.classes[1:])
         if unknown := set(names or ()) - set(known):
             raise MirrorSegError(f"This model has no class {sorted(unknown)}; choose from {known}.")
-        return sorted({self.classes.index(name) for name in names or known})
+        return sorted({self.classes.index(name) for name in names or self.default_classes or known})
 
     def require_camera_depth(self) -> None:
         if self.depth_scaling.kind != "metric":
@@ -102,23 +126,16 @@ class ModelCard(ModelSpec):
             )
 
 
-def resize_colour(rgb: np.ndarray, size: tuple[int, int]) -> np.ndarray:
-    """The one way in which training and inference bring a picture to the network's size.
-
-    Halving first gives nearly what area averaging gives, at a fraction of its cost.
-    """
-    while rgb.shape[1] >= 2 * size[0] and rgb.shape[0] >= 2 * size[1]:
-        rgb = cv2.resize(rgb, (rgb.shape[1] // 2, rgb.shape[0] // 2))
-    return cv2.resize(rgb, size)
-
-
 def find_checkpoint(model: str | Path) -> Path:
-    path = DEFAULT_CHECKPOINT if model == "default" else Path(model).expanduser()
+    path = (
+        SHIPPED[model] if isinstance(model, str) and model in SHIPPED else Path(model).expanduser()
+    )
     if (path / BUNDLED_CHECKPOINT).is_file():
         return path / BUNDLED_CHECKPOINT
     if not path.is_file():
         raise MirrorSegError(
-            f"No checkpoint at {path}; give a .safetensors file, a bundle's folder or 'default'."
+            f"No checkpoint at {path}; give a .safetensors file, a bundle's folder or "
+            f"{' or '.join(map(repr, SHIPPED))}."
         )
     return path
 

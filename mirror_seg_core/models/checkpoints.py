@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from pathlib import Path
 
+import torch
 from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 
@@ -14,6 +16,9 @@ from mirror_seg_core.models.base import SegmentationModel
 from mirror_seg_core.models.blocks.frozen import frozen_part
 from mirror_seg_core.models.card import METADATA_KEY, ModelCard, ModelSpec, read_card
 from mirror_seg_core.models.registry import build_model
+
+_NEW_CLASS_LOG_ODDS = 4.0
+"""How much less likely than the background a class is before it has been trained."""
 
 
 def build_from_spec(spec: ModelSpec, pretrained: bool) -> SegmentationModel:
@@ -55,20 +60,55 @@ def save_checkpoint(path: Path, model: SegmentationModel, spec: ModelSpec) -> No
         save_file(weights, scratch, {METADATA_KEY: card.model_dump_json()})
 
 
-def load_checkpoint(
-    path: Path, backbone: str | None = None, spec: ModelSpec | None = None
-) -> SegmentationModel:
-    """The network in evaluation mode.
-
-    `backbone` overrides where its frozen part comes from, and `spec` how the network is built.
-    """
-    card = read_card(path)
-    model = build_from_spec(spec or card, pretrained=False)
-    part = frozen_part(model)
+def _read_into(model: SegmentationModel, path: Path, backbone: str | None) -> dict[str, Tensor]:
+    """Load the checkpoint's frozen part into `model`, and return its own weights, verified."""
+    card, part = read_card(path), frozen_part(model)
     if part and card.backbone:
         part[1].load(backbone or card.backbone.name, card.backbone)
+    return _verified_weights(path)
+
+
+def _verified_weights(path: Path) -> dict[str, Tensor]:
     weights = load_file(path)
-    if card.weights_sha256 not in (None, _fingerprint(weights)):
+    if read_card(path).weights_sha256 not in (None, _fingerprint(weights)):
         raise MirrorSegError(f"{path} is corrupt: its weights have changed; copy it again.")
-    restore_weights(model, weights, path)
+    return weights
+
+
+def load_checkpoint(path: Path, backbone: str | None = None) -> SegmentationModel:
+    """The network, for inference. `backbone` overrides where its frozen part comes from."""
+    model = build_from_spec(read_card(path), pretrained=False)
+    restore_weights(model, _read_into(model, path, backbone), path)
+    model.fix_backbone()
     return model.eval()
+
+
+def start_from(path: Path, backbone: str | None, spec: ModelSpec) -> SegmentationModel:
+    """The network of `spec`, for training, with a checkpoint's weights.
+
+    Added classes and adapters start afresh, as do the layers that read a backbone of another size.
+    """
+    card = read_card(path)
+    sizes = [each.options.get("backbone_size", "small") for each in (card, spec)]
+    other_backbone = sizes[0] != sizes[1]
+    model = build_from_spec(spec, pretrained=other_backbone)
+    given = _verified_weights(path) if other_backbone else _read_into(model, path, backbone)
+    weights = {k: v for k, v in given.items() if not (other_backbone and k.startswith("adapters."))}
+    for name, fresh in stored_weights(model).items():
+        old = weights.get(name)
+        if old is None:
+            if name.startswith("adapters."):
+                weights[name] = fresh
+        elif old.shape != fresh.shape:
+            if (len(old), len(fresh)) == (len(card.classes), len(spec.classes)):
+                weights[name] = _for_classes(old, card.classes, spec.classes)
+            elif other_backbone:
+                weights[name] = fresh
+    restore_weights(model, weights, path)
+    return model
+
+
+def _for_classes(rows: Tensor, old: Sequence[str], new: Sequence[str]) -> Tensor:
+    """An output layer's weights or biases. A new class starts as a rare kind of background."""
+    added = rows[0] - (_NEW_CLASS_LOG_ODDS if rows.ndim == 1 else 0)
+    return torch.stack([rows[old.index(name)] if name in old else added for name in new])

@@ -6,6 +6,7 @@ import hashlib
 from pathlib import Path
 
 import numpy as np
+from safetensors import SafetensorError, safe_open
 from safetensors.numpy import load_file, save_file
 
 from mirror_seg_core.datasets.samples import Record
@@ -17,10 +18,21 @@ class ArrayCache:
 
     def __init__(self, *context: object) -> None:
         self.folder = cache_folder("training") / _digest(context)
+        self._stems: dict[Record, str] = {}
 
     def path(self, record: Record, view: int) -> Path:
-        stamps = [(f.resolve(), f.stat().st_size, f.stat().st_mtime_ns) for f in record.files]
-        return self.folder / f"{_digest(stamps)}_{view}.safetensors"
+        if record not in self._stems:
+            stamps = [(f.resolve(), f.stat().st_size, f.stat().st_mtime_ns) for f in record.files]
+            self._stems[record] = _digest(stamps)
+        return self.folder / f"{self._stems[record]}_{view}.safetensors"
+
+    def holds(self, record: Record, view: int) -> bool:
+        """False also for a file that a crash or a full disk cut short."""
+        try:
+            with safe_open(self.path(record, view), "numpy"):
+                return True
+        except (FileNotFoundError, SafetensorError):
+            return False
 
     def read(self, record: Record, view: int) -> dict[str, np.ndarray]:
         return load_file(self.path(record, view))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -9,8 +10,9 @@ import torch
 from torch.utils.data import Dataset
 
 from mirror_seg_core.datasets.layouts import find_records
-from mirror_seg_core.datasets.samples import Record
-from mirror_seg_core.datasets.sensor import degrade
+from mirror_seg_core.datasets.masks import foreground
+from mirror_seg_core.datasets.samples import Record, Sample
+from mirror_seg_core.datasets.sensor import degrade, seen_through, without_returns
 from mirror_seg_core.errors import MirrorSegError
 from mirror_seg_core.training.recipe import Recipe
 from mirror_seg_core.training.views import PLAIN, View, Views
@@ -27,10 +29,15 @@ def training_views(recipe: Recipe, root: Path) -> list[View]:
     views: list[View] = []
     any_foreground = False
     for source in recipe.train:
-        for record in _records(recipe, root / source.path):
-            foreground = bool(record.read_labels().any())
-            any_foreground |= foreground
-            count = (source.foreground_views if foreground else None) or source.views
+        records = _records(recipe, root / source.path)
+        if source.tag and not (records := [r for r in records if source.tag in r.tags]):
+            raise MirrorSegError(
+                f"No frame of {source.path} has the tag {source.tag}; add it to index.csv."
+            )
+        for record in records:
+            shows_some = bool(foreground(record.read_labels()).any())
+            any_foreground |= shows_some
+            count = (source.foreground_views if shows_some else None) or source.views
             views += [(record, number) for number in range(count)] * source.repeats
     if not any_foreground and not recipe.start_from:
         raise MirrorSegError(f"Every mask under {root} is empty; foreground must be above 0.")
@@ -59,15 +66,30 @@ class Examples(Dataset[Batch]):
                 len(self.views)
             )
         rng = np.random.default_rng([recipe.seed, 1, index])
-        sample, frozen = self.source.get(self.views[self._order[position]], rng)
-        if self.training and recipe.augmentation.sensor:
-            sample = degrade(sample, rng)
+        record, number = self.views[self._order[position]]
+        sample, frozen = self.source.get((record, number), rng)
+        if self.source.makes_up_depth(record):
+            kept = self.training and rng.random() < recipe.augmentation.made_up_depth
+            sample = replace(sample, depth=seen_through(sample, rng) if kept else 0 * sample.depth)
+        if self.training:
+            sample = self._as_measured(sample, rng)
         example = {
             "image": torch.from_numpy(sample.rgb).permute(2, 0, 1) / 255,
             "depth": torch.from_numpy(recipe.model.depth_scaling(sample.depth))[None].float(),
             "labels": torch.from_numpy(sample.labels),
+            "labelled": torch.tensor(record.labelled),
             "true_depth": torch.from_numpy(sample.true_depth),
         }
         if frozen is not None:
             example["frozen"] = torch.from_numpy(frozen)
         return example
+
+    def _as_measured(self, sample: Sample, rng: np.random.Generator) -> Sample:
+        settings = self.source.recipe.augmentation
+        if not sample.depth.any():
+            return sample
+        if settings.sensor:
+            sample = degrade(sample, rng)
+        if rng.random() < settings.no_return:
+            sample = replace(sample, depth=without_returns(sample, rng))
+        return sample

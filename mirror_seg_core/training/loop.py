@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import errno
 import json
 import math
+import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -11,20 +13,25 @@ import numpy as np
 import torch
 import yaml
 from accelerate import Accelerator
+from safetensors import SafetensorError
 from torch import nn
 from torch.utils.data import DataLoader
 from torch.utils.tensorboard import SummaryWriter
 from tqdm import tqdm
 
+from mirror_seg_core.datasets.masks import foreground
+from mirror_seg_core.detection.masks import class_masks
 from mirror_seg_core.errors import MirrorSegError
-from mirror_seg_core.evaluation.metrics import FrameCounts, count_frame, summarise
+from mirror_seg_core.evaluation.metrics import FrameCounts, count_class, summarise
+from mirror_seg_core.files import cache_folder
 from mirror_seg_core.models.base import Prediction, SegmentationModel
 from mirror_seg_core.models.bundles import bundled_backbone
 from mirror_seg_core.models.card import find_checkpoint
-from mirror_seg_core.models.checkpoints import build_from_spec, load_checkpoint, save_checkpoint
+from mirror_seg_core.models.checkpoints import build_from_spec, save_checkpoint, start_from
 from mirror_seg_core.training.examples import Batch, Examples, training_views, validation_views
-from mirror_seg_core.training.losses import at_size_of, loss_terms
+from mirror_seg_core.training.losses import at_size_of, loss_terms, within_labelled
 from mirror_seg_core.training.optimisers import build_optimiser, learning_rate
+from mirror_seg_core.training.progress import progress_bar
 from mirror_seg_core.training.recipe import Recipe
 from mirror_seg_core.training.state import Progress, load_state, save_state
 from mirror_seg_core.training.views import choose_views
@@ -34,7 +41,15 @@ def train(recipe: Recipe, data: Path, out: Path, resume: bool = False) -> None:
     """Train into `out`: `last.safetensors`, and `best.safetensors` if the recipe validates."""
     if not resume and any(out.glob("*.safetensors")):
         raise MirrorSegError(f"{out} holds a run; pass --resume, or choose a new --out.")
-    Trainer(recipe, data, out).run()
+    try:
+        Trainer(recipe, data, out).run()
+    except (OSError, SafetensorError) as error:
+        if os.strerror(errno.ENOSPC) not in str(error):
+            raise
+        raise MirrorSegError(
+            f"The disk is full; free space for {out} and the cache in {cache_folder('training')}, "
+            "then add --resume."
+        ) from error
 
 
 def _accelerator(recipe: Recipe) -> Accelerator:
@@ -55,7 +70,7 @@ def _first_model(recipe: Recipe, device: torch.device) -> SegmentationModel:
     torch.manual_seed(recipe.seed)
     if recipe.start_from:
         start = find_checkpoint(recipe.start_from)
-        model = load_checkpoint(start, bundled_backbone(start), recipe.model)
+        model = start_from(start, bundled_backbone(start), recipe.model)
     else:
         model = build_from_spec(recipe.model, recipe.pretrained)
     if recipe.batch_norm == "synchronised" and device.type == "cuda":
@@ -69,6 +84,8 @@ class Trainer:
         self.accelerator = accelerator = _accelerator(recipe)
         views, held_out = training_views(recipe, data), validation_views(recipe, data)
         self.model = _first_model(recipe, accelerator.device)
+        if recipe.cache_tokens:
+            self.model.fix_backbone()
         optimiser = build_optimiser(self.model, recipe.optimiser)
         self.state_file = out / "state.safetensors"
         self.progress = Progress()
@@ -94,8 +111,8 @@ class Trainer:
         batch, start = self.recipe.batch, self.progress.step
         rank, ranks = self.accelerator.process_index, self.accelerator.num_processes
         shares = [range(k * batch + rank, (k + 1) * batch, ranks) for k in range(start, self.steps)]
-        bar = tqdm(
-            None, "Training", self.steps, initial=start, disable=None if self.board else True
+        bar = progress_bar(
+            None, "Training", total=self.steps, initial=start, disable=not self.board
         )
         for examples in self._batches(self.examples, shares):
             loss = self._step(examples)
@@ -141,7 +158,7 @@ class Trainer:
         for group in self.optimiser.param_groups:
             group["lr"] = rate
 
-        prediction = self._predict(self.network, batch)
+        prediction = within_labelled(self._predict(self.network, batch), batch["labelled"])
         terms = loss_terms(prediction, batch["labels"], batch["true_depth"], recipe.loss)
         loss = torch.stack(list(terms.values())).sum()
         if not loss.isfinite():
@@ -175,24 +192,27 @@ class Trainer:
 
     @torch.no_grad()
     def _validate(self, board: SummaryWriter) -> float:
-        """Pooled IoU at the network's resolution, averaged over the foreground classes."""
+        """Pooled IoU of the robot's masks at the network's resolution, averaged over classes."""
         self.model.eval()
-        classes, step = self.recipe.model.classes, self.progress.step
+        spec, step = self.recipe.model, self.progress.step
         count = len(self.held_out.views)
-        counts: list[list[FrameCounts]] = [[] for _ in classes[1:]]
+        counts: dict[str, list[FrameCounts]] = {}
         pictures: list[torch.Tensor] = []
         chunks = [range(start, min(start + 4, count)) for start in range(0, count, 4)]
         for batch in self._batches(self.held_out, chunks):
             probabilities = self._predict(self.model, batch).logits.softmax(1).cpu()
             labels = at_size_of(batch["labels"], probabilities).cpu()
-            for image, each, truth in zip(batch["image"], probabilities, labels, strict=True):
-                for k, frames in enumerate(counts, 1):
-                    arrays = each[k] > 0.5, each[k], truth == k
-                    frames.append(count_frame(*(array.numpy() for array in arrays)))
-                if truth.any() and len(pictures) < 6:
-                    maps = [at_size_of(image.cpu(), truth), (truth > 0).float(), 1 - each[0]]
+            frames = batch["image"], probabilities, labels.numpy(), batch["labelled"]
+            for image, each, truth, labelled in zip(*frames, strict=True):
+                masks = class_masks(spec, each.numpy(), truth.shape[::-1])
+                for k, (name, mask) in enumerate(masks.items(), 1):
+                    if labelled[k]:
+                        counted = count_class(mask, each[k].numpy(), truth, k)
+                        counts.setdefault(name, []).append(counted)
+                if (shown := torch.from_numpy(foreground(truth))).any() and len(pictures) < 6:
+                    maps = [at_size_of(image.cpu(), shown), shown.float(), 1 - each[0]]
                     pictures.append(torch.cat([m.expand(3, -1, -1) for m in maps], 1))
-        scores = dict(zip(classes[1:], map(summarise, counts), strict=True))
+        scores = {name: summarise(frames) for name, frames in counts.items()}
         score = float(np.mean([each["pooled"]["iou"] or 0 for each in scores.values()]))
         board.add_scalar("validation/pooled_iou", score, step)
         if pictures:

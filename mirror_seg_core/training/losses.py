@@ -7,11 +7,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from mirror_seg_core.datasets.masks import IGNORE
+from mirror_seg_core.datasets.masks import IGNORE, foreground
 from mirror_seg_core.models.base import Correction, Prediction
 from mirror_seg_core.models.blocks.layers import resize_nearest
 from mirror_seg_core.models.realtime.depth_features import centred
 from mirror_seg_core.training.recipe import Loss
+
+_IMPOSSIBLE = -40.0
+"""A logit. Far lower ones give denormal numbers, which are slow."""
 
 
 def at_size_of(target: Tensor, output: Tensor) -> Tensor:
@@ -52,9 +55,9 @@ def dice(probability: Tensor, target: Tensor) -> Tensor:
 
 def boundaries(labels: Tensor, thickness: int) -> Tensor:
     """RFENet's target: the foreground's contours, holes and the image's border included."""
-    foreground = ((labels > 0) & (labels != IGNORE)).byte().cpu().numpy()
-    drawn = np.zeros(foreground.shape, np.uint8)
-    for mask, canvas in zip(foreground, drawn, strict=True):
+    masks = foreground(labels.cpu().numpy()).view(np.uint8)
+    drawn = np.zeros(masks.shape, np.uint8)
+    for mask, canvas in zip(masks, drawn, strict=True):
         contours, _ = cv2.findContours(mask, cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE)
         cv2.drawContours(canvas, contours, -1, [1], thickness)
     return torch.from_numpy(drawn).to(labels.device).float()
@@ -65,6 +68,43 @@ def scale_invariant(log_depth: Tensor, true_depth: Tensor) -> Tensor:
     target = at_size_of(true_depth, log_depth)[:, None]
     known = (target > 0).float()
     return _mean_where(centred(log_depth - target.clamp(min=1e-3).log(), known).abs(), known)
+
+
+def within_labelled(prediction: Prediction, labelled: Tensor) -> Prediction:
+    """Count a class as background in the frames whose set says nothing about it.
+
+    `labelled` is (N, classes). The losses then neither reward nor punish that class there.
+    """
+    if labelled.all():
+        return prediction
+    labelled = labelled[..., None, None]
+
+    def merged(logits: Tensor) -> Tensor:
+        background, *others = logits.contiguous().split(1, 1)
+        for k, other in enumerate(others, 1):
+            if not (known := labelled[:, k : k + 1]).all():
+                background = background.logaddexp(other.masked_fill(known, _IMPOSSIBLE))
+                others[k - 1] = other.masked_fill(~known, _IMPOSSIBLE)
+        return torch.cat([background, *others], 1)
+
+    correction = prediction.correction
+    return prediction._replace(
+        logits=merged(prediction.logits),
+        stages=tuple(map(merged, prediction.stages)),
+        correction=correction and correction._replace(main=merged(correction.main.detach())),
+    )
+
+
+def _dice_terms(logits: Tensor, labels: Tensor, weights: Loss) -> dict[str, Tensor]:
+    labels = at_size_of(labels, logits)[:, None]
+    probability = logits.contiguous().softmax(1)[:, 1:] * (labels != IGNORE)
+    classes = torch.arange(1, logits.shape[1], device=labels.device)
+    target = (labels == classes[:, None, None]).float()
+    # Each class over the whole batch, as most frames have no foreground.
+    terms = {"dice": weights.dice * dice(probability.transpose(0, 1), target.transpose(0, 1))}
+    if weights.image_dice and (shown := target.sum((2, 3)) > 0).any():
+        terms["image_dice"] = weights.image_dice * dice(probability[shown], target[shown])
+    return terms
 
 
 def loss_terms(
@@ -78,12 +118,8 @@ def loss_terms(
     }
     if weights.final:
         terms["final"] = weights.final * cross_entropy(prediction.logits, labels)
-    if weights.dice:
-        # Over the whole batch, as most frames have no foreground.
-        target = at_size_of(labels, prediction.logits)
-        known = target != IGNORE
-        foreground = (1 - prediction.logits.contiguous().softmax(1)[:, 0]) * known
-        terms["dice"] = weights.dice * dice(foreground[None], ((target > 0) & known).float()[None])
+    if weights.dice or weights.image_dice:
+        terms |= _dice_terms(prediction.logits, labels, weights)
     if prediction.correction is not None and weights.safe:
         terms["safe"] = weights.safe * safe_loss(prediction.correction, labels, weights.safe_alpha)
     if prediction.edges:

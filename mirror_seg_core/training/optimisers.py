@@ -1,11 +1,11 @@
-"""Both papers' optimisers and schedules."""
+"""Both papers' optimisers and schedules, and Muon, which gets further in a short run."""
 
 from __future__ import annotations
 
+import timm.optim
 import torch
 from torch import nn
 
-from mirror_seg_core.training.muon import Muon
 from mirror_seg_core.training.recipe import Optimiser
 
 
@@ -22,8 +22,9 @@ def build_optimiser(model: nn.Module, settings: Optimiser) -> torch.optim.Optimi
     ]
     if settings.kind == "sgd":
         return torch.optim.SGD(groups, settings.rate, momentum=0.9)
-    adaptive = Muon if settings.kind == "muon" else torch.optim.AdamW
-    return adaptive(groups, settings.rate, foreach=True)
+    if settings.kind == "muon":
+        return timm.optim.Muon(groups, settings.rate, momentum=0.9, nesterov=True)
+    return torch.optim.AdamW(groups, settings.rate, foreach=True)
 
 
 def learning_rate(settings: Optimiser, step: int, steps: int, steps_per_epoch: int) -> float:

@@ -33,6 +33,8 @@ class Source(Strict):
     """The same, for frames that show a mirror or glass."""
     repeats: PositiveInt = 1
     """Times that each view comes up."""
+    tag: str | None = None
+    """Take only the frames that have this among their `tags` in `index.csv`."""
 
 
 class Augmentation(Strict):
@@ -40,6 +42,14 @@ class Augmentation(Strict):
     """A crop's sides are the frame's divided by a number from this range; below 1 it is padded."""
     keep_foreground: bool = False
     """Move the crop so that it shows some of the foreground."""
+    close_up: Fraction = 0
+    """Chance of a crop round one mirror or pane, or round its lower part, in place of `zoom`."""
+    stretch: float = Field(1, ge=1)
+    """The most by which a crop is made wider or narrower."""
+    roll_degrees: NonNegativeFloat = 0
+    """Standard deviation of the camera's roll."""
+    keystone: float = Field(0, ge=0, le=0.2)
+    """Standard deviation of the narrowing to one edge that a pitched or turned camera gives."""
     flip: Fraction = 0
     colour: Fraction = 0
     """Chance of a change in brightness and contrast, of up to 20%."""
@@ -49,9 +59,17 @@ class Augmentation(Strict):
     blur_sigma: tuple[PositiveFloat, PositiveFloat] | None = None
     """Without it, the kernel is 3 or 5 pixels wide."""
     noise: Fraction = 0
+    dim: Fraction = 0
+    """Chance of dim light, down to a fifth of the brightness."""
+    grey: Fraction = 0
+    motion_blur: Fraction = 0
     bicubic: bool = False
     sensor: bool = False
     """Simulate depth holes and noise, anew for every draw."""
+    no_return: Fraction = 0
+    """Chance that mirrors and glass return next to no depth, anew for every draw."""
+    made_up_depth: Fraction = 0
+    """Chance that a frame without depth gets an estimate, anew for every draw."""
 
 
 class Loss(Strict):
@@ -63,6 +81,8 @@ class Loss(Strict):
     edge: NonNegativeFloat = 0.25
     edge_thickness: PositiveInt = 8
     dice: NonNegativeFloat = 0
+    image_dice: NonNegativeFloat = 0
+    """Dice of each frame that shows a class, so that small mirrors count as much as large ones."""
     monocular: NonNegativeFloat = 1
 
 
@@ -85,7 +105,7 @@ class Recipe(Strict):
     """Recorded in the checkpoints in place of `model.input_size`, to trade accuracy for speed."""
     pretrained: bool = True
     start_from: str | None = None
-    """A checkpoint, or "default", that gives the first weights and the `model` section."""
+    """A checkpoint or a shipped model, which gives the first weights and the `model` section."""
     train: tuple[Source, ...] = Field(min_length=1)
     validation: str | None = None
     augmentation: Augmentation = Augmentation()
@@ -96,8 +116,11 @@ class Recipe(Strict):
     epochs: PositiveInt = 1
     steps: PositiveInt | None = None
     """Takes the place of `epochs`."""
-    cache_tokens: bool = False
-    """For `realtime`: fix the views, and run the backbone on each only once."""
+    cache_tokens: bool | Literal["int8"] = False
+    """For `realtime`: fix the views, and run the backbone on each only once.
+
+    The backbone's adapters then stay as they are. `int8` runs it in OpenVINO, as a robot does.
+    """
     batch_norm: Literal["local", "synchronised", "frozen"] = "local"
     precision: Literal["auto", "no", "bf16", "fp16"] = "auto"
     save_every: PositiveInt = 1000
@@ -139,6 +162,18 @@ def _read(name: str, folder: Path, seen: tuple[Path, ...] = ()) -> dict[str, Any
     return _merge(_read(str(parent), path.parent, (*seen, path)), fields) if parent else fields
 
 
+def _inherited_model(fields: dict[str, Any]) -> dict[str, Any]:
+    """The `model` section of `start_from`, less what it says of classes that the recipe drops."""
+    card = read_card(find_checkpoint(str(fields["start_from"])))
+    own = fields.get("model")
+    kept = own.get("classes") if isinstance(own, dict) else None
+    kept = kept if isinstance(kept, list) else card.classes
+    return card.model_dump(include=set(ModelSpec.model_fields)) | {
+        "class_thresholds": {k: v for k, v in card.class_thresholds.items() if k in kept},
+        "default_classes": [name for name in card.default_classes if name in kept],
+    }
+
+
 def load_recipe(name: str, overrides: Sequence[str] = ()) -> Recipe:
     """Read a shipped recipe or a file, then apply each `dotted.key=value`."""
     fields = _read(name, Path())
@@ -151,12 +186,11 @@ def load_recipe(name: str, overrides: Sequence[str] = ()) -> Recipe:
             change = {key: change}
         fields = _merge(fields, change)
     if fields.get("start_from"):
-        card = read_card(find_checkpoint(str(fields["start_from"])))
-        fields = _merge({"model": card.model_dump(include=set(ModelSpec.model_fields))}, fields)
+        fields = _merge({"model": _inherited_model(fields)}, fields)
     try:
         recipe = Recipe.model_validate(fields)
     except ValidationError as error:
         raise MirrorSegError(f"Fix the recipe {name}: {describe(error)}.") from error
-    if recipe.cache_tokens and recipe.model.architecture != "realtime":
-        raise MirrorSegError("Only `realtime` has tokens to cache; set cache_tokens to false.")
+    if recipe.cache_tokens and not recipe.model.traits.frozen_tokens:
+        raise MirrorSegError("This model has no tokens to cache; set cache_tokens to false.")
     return recipe

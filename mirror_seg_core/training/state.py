@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from safetensors.torch import load_file, save_file
-from torch import nn
+from torch import Tensor, nn
 from torch.optim import Optimizer
 
 from mirror_seg_core.errors import MirrorSegError
@@ -19,6 +19,8 @@ from mirror_seg_core.training.recipe import Recipe
 
 _KEY = "mirror_seg_training"
 _FREE_TO_CHANGE = {"workers", "save_every"}
+_RENAMED = {"momentum": "momentum_buffer"}
+"""Muon's state in format 1."""
 
 
 @dataclass
@@ -34,7 +36,8 @@ def save_state(
 ) -> None:
     tensors = {f"model/{name}": value for name, value in stored_weights(model).items()}
     for index, moments in optimiser.state_dict()["state"].items():
-        tensors |= {f"optimiser/{index}/{k}": v.cpu().contiguous() for k, v in moments.items()}
+        arrays = {k: v for k, v in moments.items() if isinstance(v, Tensor)}
+        tensors |= {f"optimiser/{index}/{k}": v.cpu().contiguous() for k, v in arrays.items()}
     record = {
         "format_version": FORMAT_VERSION,
         "progress": asdict(progress),
@@ -65,6 +68,9 @@ def load_state(path: Path, model: nn.Module, optimiser: Optimizer, recipe: Recip
             like = parameters[int(index)].detach()
             # In the parameter's own memory layout, or the arithmetic would differ in its last bit.
             restored = like.clone().copy_(value) if value.ndim else value
-            moments.setdefault(int(index), {})[name] = restored
+            moments.setdefault(int(index), {})[_RENAMED.get(name, name)] = restored
+    if recipe.optimiser.kind == "muon":
+        for each in moments.values():
+            each["use_muon"] = "momentum_buffer" in each
     optimiser.load_state_dict({**optimiser.state_dict(), "state": moments})
     return Progress(**record["progress"])

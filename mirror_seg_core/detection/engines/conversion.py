@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import copy
 import tempfile
 import warnings
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import torch
 import transformers
+from torch import Tensor, nn
 
 from mirror_seg_core.detection.engines.quantisation import quantise
 from mirror_seg_core.detection.engines.runtime import openvino
@@ -23,17 +27,33 @@ def convert(
     model = load_checkpoint(checkpoint, backbone)
     if int8:
         quantise(model.get_submodule("backbone"), size)
-    # Tracing reads every property of the backbone, and one of them logs about its training loss.
-    transformers.utils.logging.set_verbosity_error()
-    example = blank_frame(*size)
-    with warnings.catch_warnings():
-        # They say that the trace holds for this size alone, which is all that is asked of it.
-        warnings.simplefilter("ignore")
-        traced = torch.jit.trace(FrameNetwork(model).eval(), example, check_trace=False)
-        shapes = [list(tensor.shape) for tensor in example]
-        converted = openvino.convert_model(traced, example_input=example, input=shapes)
+    converted = _traced(FrameNetwork(model), blank_frame(*size))
     graph.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=graph.parent) as scratch:
         openvino.save_model(converted, Path(scratch, graph.name), compress_to_fp16=False)
         for file in (graph.with_suffix(".bin"), graph):
             Path(scratch, file.name).replace(file)
+
+
+@torch.no_grad()
+def int8_backbone(backbone: nn.Module, size: tuple[int, int]) -> Callable[[Tensor], Tensor]:
+    """A function of a batch of pictures that gives the tokens which the int8 engine computes."""
+    backbone = copy.deepcopy(backbone).cpu()
+    quantise(backbone, size)
+    graph = _traced(backbone, (torch.zeros(1, 3, size[1], size[0]),))
+    settings = {"INFERENCE_PRECISION_HINT": "f32", "INFERENCE_NUM_THREADS": torch.get_num_threads()}
+    run = openvino.Core().compile_model(graph, "CPU", settings | {"ENABLE_CPU_PINNING": False})
+    return lambda images: torch.cat(
+        [torch.from_numpy(run(image.cpu().contiguous().numpy())[0]) for image in images.split(1)]
+    )
+
+
+def _traced(network: nn.Module, example: tuple[Tensor, ...]) -> Any:
+    # Tracing reads every property of the backbone, and one of them logs about its training loss.
+    transformers.utils.logging.set_verbosity_error()
+    with warnings.catch_warnings():
+        # They say that the trace holds for this size alone, which is all that is asked of it.
+        warnings.simplefilter("ignore")
+        traced = torch.jit.trace(network.eval(), example, check_trace=False)
+        shapes = [list(tensor.shape) for tensor in example]
+        return openvino.convert_model(traced, example_input=example, input=shapes)

@@ -26,7 +26,7 @@ class OpenVinoEngine:
     ) -> None:
         card = read_card(checkpoint)
         self.checkpoint, self.backbone, self.threads = checkpoint, backbone, threads
-        self.int8 = int8 and card.architecture == "realtime"
+        self.int8 = int8 and card.traits.frozen_tokens
         self.description = f"OpenVINO {'int8' if self.int8 else 'float32'} on the CPU"
         self.lanes = min(lanes, threads or lanes)
         self._idle: dict[tuple[int, ...], SimpleQueue[Any]] = {}

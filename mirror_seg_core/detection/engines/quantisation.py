@@ -10,8 +10,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from mirror_seg_core.detection.preprocessing import resize_colour
 from mirror_seg_core.files import read_rgb
-from mirror_seg_core.models.card import resize_colour
 
 _CALIBRATION = Path(__file__).parent / "calibration.jpg"
 _CALIBRATION_FRAMES = 8

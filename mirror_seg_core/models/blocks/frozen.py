@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, Literal
 
 import torch
 import torch.nn.functional as F
@@ -15,7 +16,9 @@ from mirror_seg_core.models.card import PATCH, Backbone
 
 DINOV2_SMALL = "facebook/dinov2-small"
 DEPTH_ANYTHING_SMALL = "depth-anything/Depth-Anything-V2-Small-hf"
+DinoSize = Literal["small", "base"]
 _SMALL = {"hidden_size": 384, "num_attention_heads": 6, "image_size": 518, "patch_size": PATCH}
+_BASE = _SMALL | {"hidden_size": 768, "num_attention_heads": 12}
 
 
 class FrozenNetwork(nn.Module):
@@ -50,22 +53,31 @@ def _on_patch_grid(image: Tensor, scale: float, mode: str) -> Tensor:
 
 
 class DinoTokens(FrozenNetwork):
-    """DINOv2-small's patch tokens from its middle and its end, and its class token."""
+    """DINOv2's normalised patch tokens after these `layers`, and its class token at each patch."""
 
-    width = 384
-
-    def __init__(self) -> None:
-        super().__init__(transformers.Dinov2Model(transformers.Dinov2Config(**_SMALL)))
+    def __init__(
+        self, size: DinoSize = "small", layers: Sequence[int] = (7, 12), class_token: bool = True
+    ) -> None:
+        config = transformers.Dinov2Config(**{"small": _SMALL, "base": _BASE}[size])
+        super().__init__(transformers.Dinov2Model(config))
+        self.layers, self.class_token = layers, class_token
+        self.channels: int = (len(layers) + class_token) * config.hidden_size
 
     def forward(self, image: Tensor) -> Tensor:
-        """(N, 3, H, W) to (N, 3 * width, H / 14, W / 14); the class token is repeated."""
+        """(N, 3, H, W) to (N, channels, H / 14, W / 14)."""
         image = _on_patch_grid(image, 1, "bilinear")
         output = self.network(self.standardise(image), output_hidden_states=True)
-        middle = F.layer_norm(output.hidden_states[7][:, 1:], (self.width,))
-        last = output.last_hidden_state
-        tokens = torch.cat([middle, last[:, 1:], last[:, :1].expand_as(middle)], 2)
+        last, config = output.last_hidden_state, self.network.config
+        parts = [
+            last[:, 1:]
+            if layer == config.num_hidden_layers
+            else F.layer_norm(output.hidden_states[layer][:, 1:], (config.hidden_size,))
+            for layer in self.layers
+        ]
+        if self.class_token:
+            parts.append(last[:, :1].expand_as(parts[0]))
         rows, columns = (side // PATCH for side in image.shape[-2:])
-        return tokens.reshape(-1, rows, columns, 3 * self.width).permute(0, 3, 1, 2)
+        return torch.cat(parts, 2).reshape(-1, rows, columns, self.channels).permute(0, 3, 1, 2)
 
 
 class DepthAnything(FrozenNetwork):

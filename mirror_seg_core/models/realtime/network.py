@@ -1,21 +1,24 @@
-"""The mirror paper's method on one frozen DINOv2-small pass."""
+"""The mirror paper's method on one DINOv2 pass."""
 
 from __future__ import annotations
 
 from itertools import pairwise
+from typing import Annotated
 
 import torch
 import torch.nn.functional as F
+from pydantic import Field
 from torch import Tensor, nn
 
 from mirror_seg_core.models.base import Prediction, SegmentationModel
 from mirror_seg_core.models.blocks.ddeb import DDEB, EPSILON
 from mirror_seg_core.models.blocks.depth_branch import DepthBranch
-from mirror_seg_core.models.blocks.frozen import DINOV2_SMALL, DinoTokens
+from mirror_seg_core.models.blocks.frozen import DINOV2_SMALL, DinoSize, DinoTokens
 from mirror_seg_core.models.blocks.layers import cbr, resize, resize_nearest
 from mirror_seg_core.models.blocks.rgrcm import RGRCM
 from mirror_seg_core.models.card import Strict
 from mirror_seg_core.models.realtime import depth_features
+from mirror_seg_core.models.realtime.adapters import Adapters
 
 DETAIL = 8
 """Depth is read, and logits are given, at this many pixels for each side of a token."""
@@ -24,6 +27,13 @@ DETAIL = 8
 class RealtimeOptions(Strict):
     classes: int = 2
     backbone: str = DINOV2_SMALL
+    backbone_size: DinoSize = "small"
+    layers: tuple[Annotated[int, Field(ge=1, le=12)], ...] = Field((7, 12), min_length=1)
+    """The backbone's blocks whose tokens the decoder reads."""
+    class_token: bool = True
+    adapted_blocks: int = Field(0, ge=0, le=12)
+    """This many of the backbone's last blocks are trained through low-rank adapters."""
+    adapter_rank: int = Field(16, ge=1)
     width: int = 128
     blocks: int = 2
     dropout: float = 0.15
@@ -34,10 +44,8 @@ class RealtimeOptions(Strict):
 class MonocularHead(nn.Sequential):
     """Tokens to the log depth of the true surface, up to scale, at twice their resolution."""
 
-    def __init__(self) -> None:
-        super().__init__(
-            cbr(3 * DinoTokens.width, 48, 1), cbr(48, 48), nn.Conv2d(48, 4, 1), nn.PixelShuffle(2)
-        )
+    def __init__(self, channels: int) -> None:
+        super().__init__(cbr(channels, 48, 1), cbr(48, 48), nn.Conv2d(48, 4, 1), nn.PixelShuffle(2))
 
 
 class ContextBlock(nn.Module):
@@ -56,7 +64,11 @@ class ContextBlock(nn.Module):
         _, width, rows, columns = x.shape
         tokens = (x + self.local(x)).flatten(2).transpose(1, 2)
         heads = self.attend(tokens).unflatten(2, (3, 4, -1)).permute(2, 0, 3, 1, 4)
-        attended = F.scaled_dot_product_attention(*heads.unbind(0))
+        query, key, value = heads.unbind(0)
+        if self.training:  # On a CPU, the fused kernel's backward pass takes several times as long.
+            attended = (query @ key.mT * query.shape[-1] ** -0.5).softmax(-1) @ value
+        else:
+            attended = F.scaled_dot_product_attention(query, key, value)
         tokens = tokens + self.merge(attended.transpose(1, 2).flatten(2))
         tokens = tokens + self.mlp(tokens)
         return tokens.reshape(-1, rows, columns, width).permute(0, 3, 1, 2)
@@ -65,12 +77,12 @@ class ContextBlock(nn.Module):
 class Realtime(SegmentationModel):
     def __init__(self, options: RealtimeOptions, pretrained: bool) -> None:
         super().__init__()
-        self.backbone = DinoTokens()
+        self.backbone = DinoTokens(options.backbone_size, options.layers, options.class_token)
         if pretrained:
             self.backbone.load(options.backbone)
         widths = (16, 32, options.width)
         self.embed = nn.Sequential(
-            nn.Dropout2d(options.dropout), cbr(3 * DinoTokens.width, options.width, 1)
+            nn.Dropout2d(options.dropout), cbr(self.backbone.channels, options.width, 1)
         )
         self.context = nn.Sequential(*(ContextBlock(options.width) for _ in range(options.blocks)))
         self.colour = cbr(3, widths[0])
@@ -82,14 +94,19 @@ class Realtime(SegmentationModel):
             self.depth_branch = DepthBranch((depth_features.CHANNELS, 16, 32, 64), widths)
         self.rgrcm = None
         if options.correction:
-            self.monocular = MonocularHead()
+            self.monocular = MonocularHead(self.backbone.channels)
             self.ddeb = DDEB((16,))
             self.rgrcm = RGRCM(widths[0], 16, options.classes, (16, 16), (16, 16))
+        self.adapters = Adapters(self.backbone, options.adapted_blocks, options.adapter_rank)
+
+    def fix_backbone(self) -> None:
+        self.adapters.merge_into(self.backbone)
 
     def forward(
         self, image: Tensor, depth: Tensor | None = None, frozen: Tensor | None = None
     ) -> Prediction:
-        tokens = self.backbone(image) if frozen is None else frozen
+        with self.adapters.applied_to(self.backbone):
+            tokens = self.backbone(image) if frozen is None else frozen
         size = [DETAIL * int(side) for side in tokens.shape[-2:]]
         depth = torch.zeros_like(image[:, :1]) if depth is None else depth
         depth = resize_nearest(depth.float(), size)

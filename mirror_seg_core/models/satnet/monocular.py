@@ -7,27 +7,25 @@ from torch import Tensor, nn
 
 from mirror_seg_core.models.blocks.frozen import DINOV2_SMALL, DepthAnything, DinoTokens
 from mirror_seg_core.models.blocks.layers import resize
-from mirror_seg_core.models.card import DEFAULT_CHECKPOINT
+from mirror_seg_core.models.catalogue import MONOCULAR_HEAD
 from mirror_seg_core.models.realtime.network import MonocularHead
 
 STAND_IN = "realtime"
 
 
 class RealtimeDepth(nn.Module):
-    """The shipped model's monocular head, giving inverse depth as Depth Anything does.
+    """The shipped monocular head, giving inverse depth as Depth Anything does.
 
     The head is stored in each checkpoint that uses it, so new shipped weights change no old model.
     """
 
     def __init__(self, pretrained: bool) -> None:
         super().__init__()
-        self.backbone, self.head = DinoTokens(), MonocularHead()
+        self.backbone = DinoTokens()
+        self.head = MonocularHead(self.backbone.channels)
         if pretrained:
             self.backbone.load(DINOV2_SMALL)
-            shipped = load_file(DEFAULT_CHECKPOINT)
-            self.head.load_state_dict(
-                {k: shipped[f"monocular.{k}"] for k in self.head.state_dict()}
-            )
+            self.head.load_state_dict(load_file(MONOCULAR_HEAD))
 
     def forward(self, image: Tensor) -> Tensor:
         return (-self.head(self.backbone(image))).exp()
