@@ -21,7 +21,7 @@ def probe(model):
         return model(waves[:, :3], waves[:, 3:]).logits.numpy()
 
 
-@pytest.mark.parametrize("folder", sorted(RELEASED.iterdir()), ids=lambda path: path.name)
+@pytest.mark.parametrize("folder", sorted(RELEASED.glob("v*")), ids=lambda path: path.name)
 def test_a_checkpoint_and_its_training_state_still_open(folder):
     model = load_checkpoint(folder / "last.safetensors")
     np.testing.assert_allclose(probe(model), np.load(folder / "logits.npy"), atol=2e-3)

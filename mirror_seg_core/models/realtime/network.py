@@ -16,7 +16,7 @@ from mirror_seg_core.models.blocks.depth_branch import DepthBranch
 from mirror_seg_core.models.blocks.frozen import DINOV2_SMALL, DinoSize, DinoTokens
 from mirror_seg_core.models.blocks.layers import cbr, resize, resize_nearest
 from mirror_seg_core.models.blocks.rgrcm import RGRCM
-from mirror_seg_core.models.card import Strict
+from mirror_seg_core.models.card import Fraction, Strict
 from mirror_seg_core.models.realtime import depth_features
 from mirror_seg_core.models.realtime.adapters import Adapters
 
@@ -36,7 +36,10 @@ class RealtimeOptions(Strict):
     adapter_rank: int = Field(16, ge=1)
     width: int = 128
     blocks: int = 2
-    dropout: float = 0.15
+    dropout: Fraction = 0.15
+    """Of whole channels of the tokens."""
+    value_dropout: Fraction = 0
+    """Of single values of the tokens."""
     depth_branch: bool = True
     correction: bool = True
 
@@ -81,6 +84,7 @@ class Realtime(SegmentationModel):
         if pretrained:
             self.backbone.load(options.backbone)
         widths = (16, 32, options.width)
+        self.value_dropout = options.value_dropout
         self.embed = nn.Sequential(
             nn.Dropout2d(options.dropout), cbr(self.backbone.channels, options.width, 1)
         )
@@ -130,6 +134,9 @@ class Realtime(SegmentationModel):
         self, tokens: Tensor, image: Tensor, log_depth: Tensor, valid: Tensor
     ) -> list[Tensor]:
         """Decoder features at 4, 2 and 1 times the tokens' resolution."""
+        if self.training and self.value_dropout:
+            # One pattern for the whole batch, since drawing it is slow.
+            tokens = tokens * F.dropout(torch.ones_like(tokens[:1]), self.value_dropout)
         sides = [self.colour(F.avg_pool2d(image - 0.5, 2)), 0, self.embed(tokens)]
         if self.depth_branch is not None:
             geometry = self.depth_branch(depth_features.scale_free_features(log_depth, valid))

@@ -2,7 +2,7 @@
 # docs/model-card.md says what --data holds.
 model:
   architecture: realtime
-  options: {layers: [8, 10, 12], class_token: false, blocks: 3, dropout: 0.3}
+  options: {layers: [8, 10, 12], class_token: false, blocks: 3, dropout: 0.1, value_dropout: 0.45}
   classes: [background, mirror, glass]
   default_classes: [mirror]
   input_size: [182, 140]
