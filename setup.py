@@ -35,6 +35,7 @@ setup(
         "mcap>=1.2",
         "numpy>=1.26",
         "opencv-python-headless>=4.8",
+        "openexr>=3.3",
         "openvino>=2025.0; platform_machine == 'x86_64'",
         "pillow>=9.0",
         "pydantic>=2.5",

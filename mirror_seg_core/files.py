@@ -4,18 +4,30 @@ from __future__ import annotations
 
 import fcntl
 import os
+import re
 import shutil
 import tempfile
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import cv2
 import numpy as np
+from PIL import Image
 
 from mirror_seg_core.errors import MirrorSegError
+from mirror_seg_core.frame import check_size
+from mirror_seg_core.geometry.units import as_depth
 
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp", ".pgm", ".ppm")
+ARRAY_SUFFIXES = (".npy", ".npz", ".exr", ".pfm")
+"""Formats that are read as depth only."""
+MAX_FILE_PIXELS = 2**28
+_SAVE_PICTURE = "save it again as PNG or JPEG"
+_SAVE_DEPTH = "save depth as 16-bit PNG in millimetres, or as TIFF, EXR or NPY in metres"
+_PILLOW_LIMIT = threading.Lock()
+"""Held while Pillow's own limit, which is below the largest phone photos, is lifted."""
 _PNG_FILTER_UP = [19, 32]
 """Quicker and smaller for depth. OpenCV names these from 4.12, and ignores them before."""
 _SCRATCH_PREFIX, _SCRATCH_LOCK = "unfinished_", "mirror_seg.lock"
@@ -76,54 +88,142 @@ def replacing(folder: Path) -> Iterator[Path]:
             entry.replace(folder / entry.name)
 
 
+def is_clutter(path: Path) -> bool:
+    """Hidden files, and what file managers leave behind."""
+    return path.name.startswith(".") or path.name.lower() in ("thumbs.db", "desktop.ini")
+
+
 def files_by_stem(folder: Path, suffixes: tuple[str, ...] = IMAGE_SUFFIXES) -> dict[str, Path]:
     """The visible files of these types in `folder`, which may be absent."""
     found: dict[str, Path] = {}
     for path in sorted(folder.glob("*")):
-        if path.suffix.lower() in suffixes and not path.name.startswith("."):
+        if path.suffix.lower() in suffixes and not is_clutter(path):
             if path.stem in found:
                 raise MirrorSegError(f"{found[path.stem]} and {path} share a name; remove one.")
             found[path.stem] = path
     return found
 
 
-def _decode(path: Path, flags: int) -> np.ndarray:
+@contextmanager
+def _reading(path: Path, fix: str) -> Iterator[None]:
+    """Whatever a damaged file makes a library raise becomes one line."""
     if not path.is_file():
         raise MirrorSegError(f"{path} does not exist; check the path.")
-    data = np.fromfile(path, np.uint8)
-    image = cv2.imdecode(data, flags) if data.size else None
-    if image is None:
-        raise MirrorSegError(f"{path} is not a readable image; save it again as PNG or JPEG.")
+    try:
+        yield
+    except MirrorSegError:
+        raise
+    except Exception as error:
+        if isinstance(error, OSError) and error.strerror:
+            raise MirrorSegError(f"{path} cannot be read: {error.strerror}.") from error
+        raise MirrorSegError(
+            f"{path} is not a readable image: it is damaged, or its format is not supported; {fix}."
+        ) from error
+
+
+def _check_file_size(path: Path, pixels: int) -> None:
+    if not 0 < pixels <= MAX_FILE_PIXELS:
+        raise MirrorSegError(
+            f"{path} is empty or above the limit of {MAX_FILE_PIXELS} pixels; scale it down."
+        )
+
+
+def image_header(path: Path) -> Image.Image:
+    """The size, mode and metadata of a picture, without its pixels."""
+    with _reading(path, _SAVE_PICTURE), _PILLOW_LIMIT:
+        limit, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, None
+        try:
+            with Image.open(path) as header:
+                _check_file_size(path, header.width * header.height)
+                if header.format == "TIFF":
+                    header.getexif()
+                return header
+        finally:
+            Image.MAX_IMAGE_PIXELS = limit
+
+
+def holds_depth(path: Path) -> bool:
+    """Whether a picture file has one channel of more than 8 bits."""
+    if path.suffix.lower() not in (".png", ".tif", ".tiff", ".pgm"):
+        return False
+    try:
+        return image_header(path).mode[0] in "IF"
+    except MirrorSegError:
+        return False
+
+
+def decode_image(path: Path, flags: int) -> np.ndarray:
+    """With OpenCV's flags and channel order."""
+    with _reading(path, _SAVE_PICTURE):
+        image = cv2.imdecode(np.fromfile(path, np.uint8), flags)
+        if image is None:
+            raise ValueError
     return image
 
 
 def read_rgb(path: Path) -> np.ndarray:
     """The pixels as stored: an EXIF rotation would part them from their depth and mask."""
-    bgr = _decode(path, cv2.IMREAD_COLOR | cv2.IMREAD_IGNORE_ORIENTATION)
+    bgr = decode_image(path, cv2.IMREAD_COLOR | cv2.IMREAD_IGNORE_ORIENTATION)
     return cv2.cvtColor(bgr, cv2.COLOR_BGR2RGB)
+
+
+def _one_channel_if_grey(image: np.ndarray) -> np.ndarray:
+    if image.ndim != 3 or image.shape[2] > 4:
+        return image
+    first, *others = image[..., :3].transpose(2, 0, 1)
+    grey = all(np.array_equal(first, each, equal_nan=image.dtype.kind == "f") for each in others)
+    return np.ascontiguousarray(first if grey else image[..., :3])
 
 
 def read_unchanged(path: Path) -> np.ndarray:
     """An image in its own bit depth. Colour is BGR without alpha; grey has no channel axis."""
-    image = _decode(path, cv2.IMREAD_UNCHANGED)
-    if image.ndim == 2:
-        return image
-    grey = (image[..., 0] == image[..., 1]).all() and (image[..., 0] == image[..., 2]).all()
-    return np.ascontiguousarray(image[..., 0] if grey else image[..., :3])
+    return _one_channel_if_grey(decode_image(path, cv2.IMREAD_UNCHANGED))
 
 
-def read_depth(path: Path) -> np.ndarray:
-    """uint16 millimetres or float32 metres."""
-    depth = read_unchanged(path)
-    if depth.ndim != 2 or depth.dtype not in (np.uint16, np.float32):
+def _read_exr(path: Path) -> np.ndarray:
+    """Its depth channel; or else all but alpha, which may hold the same values."""
+    import OpenEXR
+
+    low, high = OpenEXR.File(str(path), header_only=True).header()["dataWindow"]
+    check_size(*(int(b) - int(a) + 1 for a, b in zip(low, high, strict=True)))
+    channels = OpenEXR.File(str(path), separate_channels=True).channels()
+    names = [name for name in channels if re.search(r"depth|(^|\.)z$", name.lower())]
+    names = names or [name for name in channels if name != "A"]
+    return np.dstack([channels[name].pixels for name in names])
+
+
+def _read_numpy(path: Path) -> np.ndarray:
+    stored = np.load(path, mmap_mode="r")
+    if not isinstance(stored, np.ndarray):
+        with stored:
+            names = [name for name in stored if "depth" in name.lower()] or list(stored)
+            if len(names) != 1:
+                raise MirrorSegError(f"{path} holds the arrays {names}; keep one named depth.")
+            _check_file_size(path, sum(each.file_size for each in stored.zip.infolist()))
+            stored = stored[names[0]]
+    _check_file_size(path, stored.size)
+    stored = np.array(stored)
+    return stored[0] if stored.ndim > 2 and len(stored) == 1 else stored
+
+
+def read_depth(path: Path, allow_8_bit: bool = False) -> np.ndarray:
+    """Integers as uint16, usually millimetres, and floats as float32, usually metres."""
+    reader = {".npy": _read_numpy, ".npz": _read_numpy, ".exr": _read_exr}.get(path.suffix.lower())
+    with _reading(path, _SAVE_DEPTH):
+        depth = _one_channel_if_grey(reader(path)) if reader else read_unchanged(path)
+    if depth.ndim != 2 or depth.dtype.kind not in "uif":
         raise MirrorSegError(
-            f"{path} is 8-bit or colourised, so it holds no distances; "
-            "save depth as 16-bit PNG in millimetres or float32 TIFF in metres."
+            f"{path} is colourised or no single image ({depth.dtype} of shape {depth.shape}), so "
+            f"it holds no distances; {_SAVE_DEPTH}."
         )
-    return depth
+    if depth.itemsize == 1 and not allow_8_bit:
+        raise MirrorSegError(
+            f"{path} is 8-bit, so it holds no distances without a depth unit; {_SAVE_DEPTH}."
+        )
+    return as_depth(depth.astype(depth.dtype.newbyteorder("="), copy=False))
 
 
-def write_image(path: Path, image: np.ndarray) -> None:
+def write_image(path: Path, image: np.ndarray) -> Path:
     """Write RGB, grey, depth or a boolean mask (as 0 and 255) in the format of the suffix."""
     if image.dtype == bool:
         image = image.astype(np.uint8) * 255
@@ -132,8 +232,9 @@ def write_image(path: Path, image: np.ndarray) -> None:
     settings = _PNG_FILTER_UP if path.suffix == ".png" else []
     with atomic(path) as scratch:
         scratch.write_bytes(cv2.imencode(path.suffix, image, settings)[1].tobytes())
+    return path
 
 
-def write_depth(folder: Path, name: str, depth: np.ndarray) -> None:
+def write_depth(folder: Path, name: str, depth: np.ndarray) -> Path:
     """Millimetres as 16-bit PNG, metres as float TIFF."""
-    write_image(folder / f"{name}.{'png' if depth.dtype == np.uint16 else 'tiff'}", depth)
+    return write_image(folder / f"{name}.{'png' if depth.dtype == np.uint16 else 'tiff'}", depth)

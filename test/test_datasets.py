@@ -108,7 +108,7 @@ def test_mirror3d_scenes_units_and_splits(tmp_path):
         }
         save(root, files)
     assert len(find_records(root, MIRROR)) == 2
-    (root / "test.csv").write_text("scene,id\ntwo,ab_i1_2\n")
+    (root / "test.csv").write_text("house_id,sample_id\ntwo,ab_i1_2\n")
     (record,) = find_records(root / "test.csv", MIRROR)
     assert record.name == "two/ab_i1_2" and record.read().depth == pytest.approx(0.5)
     assert np.array_equal(record.read().labels, MASK)
@@ -117,7 +117,7 @@ def test_mirror3d_scenes_units_and_splits(tmp_path):
 @pytest.mark.parametrize(
     ("files", "words"),
     [
-        ({"image/2.jpg": RGB}, r"2\.jpg has no 2\.png"),
+        ({"image/2.jpg": RGB}, r"2\.jpg has no mirror mask file"),
         ({"mask/2.png": GREY}, r"2\.png has no image"),
         ({"mask/1.png": GREY[:12]}, r"1\.png is 32x12"),
         ({"depth/1.png": GREY}, "16-bit PNG"),

@@ -55,7 +55,11 @@ def test_one_pair_in_metres_and_one_photo(mirror_frames, tmp_path):
         np.isnan(read_depth(tmp_path / "pair/depth_filtered/a.tiff")), mask
     )
     run_cli("segment", tmp_path / "a.png", "--out", tmp_path / "photo", check=True)
-    assert sorted(path.name for path in (tmp_path / "photo").iterdir()) == ["mask", "overlay"]
+    assert sorted(path.name for path in (tmp_path / "photo").iterdir()) == [
+        "mask",
+        "overlay",
+        "segment.sha256",
+    ]
 
 
 def test_a_bad_frame_is_named_and_the_rest_are_kept(small_set, tmp_path):

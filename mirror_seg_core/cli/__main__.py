@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+import signal
 import sys
 
 import typer
@@ -35,7 +37,18 @@ for command in (
     app.command()(command)
 
 
+def _unwind(number: int, _: object) -> None:
+    """So that scratch files are removed, as after Ctrl-C."""
+    raise SystemExit(128 + number)
+
+
 def main() -> None:
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) == signal.SIG_DFL:
+            signal.signal(number, _unwind)
+    # FFmpeg and OpenCV would print their own lines beside ours for a damaged file.
+    os.environ.setdefault("OPENCV_LOG_LEVEL", "OFF")
+    os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
     try:
         app(prog_name="mirror-seg")
     except (MirrorSegError, OSError) as error:

@@ -1,108 +1,78 @@
-"""Segment image files: a folder with `image/` and optional `depth/`, or one pair."""
+"""Segment image and video files, and write each frame's results."""
 
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Generator, Iterable
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import numpy as np
 
-from mirror_seg_core.errors import MirrorSegError
-from mirror_seg_core.files import (
-    atomic,
-    files_by_stem,
-    read_depth,
-    read_rgb,
-    write_depth,
-    write_image,
-)
+from mirror_seg_core.cli.sources import Source
+from mirror_seg_core.errors import one_line
+from mirror_seg_core.files import write_depth, write_image
 from mirror_seg_core.geometry.clouds import obstacle_points
 from mirror_seg_core.geometry.intrinsics import Intrinsics
+from mirror_seg_core.geometry.units import UnitCheck
 from mirror_seg_core.overlap import overlapped
 from mirror_seg_core.pipeline import MirrorSegmenter, Result
 from mirror_seg_core.reports import pictures
+from mirror_seg_core.results import Results
+
+PRODUCTS = ("mask", "overlay", "depth_filtered", "depth_repaired", "surfaces", "obstacles")
 
 
 @dataclass(frozen=True)
-class FrameFiles:
-    image: Path
-    depth: Path | None
-    intrinsics: Path | None = None
-
-
-def find_frames(source: Path, depth: Path | None) -> list[FrameFiles]:
-    for path in (source, depth):
-        if path and not path.exists():
-            raise MirrorSegError(f"{path} does not exist; check the path.")
-    if source.is_file():
-        return [FrameFiles(source, depth)]
-    if depth:
-        raise MirrorSegError(f"A depth file goes with one image; put depth in {source / 'depth'}.")
-    images = files_by_stem(source / "image") or files_by_stem(source)
-    if not images:
-        raise MirrorSegError(f"No images in {source}; put them in {source / 'image'}.")
-    depths, calibrations = (
-        files_by_stem(source / "depth"),
-        files_by_stem(source / "intrinsics", (".txt",)),
-    )
-    for kind, partners in (("depth", depths), ("intrinsics", calibrations)):
-        if partners and (missing := sorted(images.keys() - partners.keys())):
-            raise MirrorSegError(
-                f"{images[missing[0]]} has no file of its name in {source / kind}; "
-                "add one, or move the image out."
-            )
-    return [
-        FrameFiles(path, depths.get(name), calibrations.get(name)) for name, path in images.items()
-    ]
-
-
-def check_destination(out: Path, source: Path, overwrite: bool) -> None:
-    if out.resolve() == source.resolve():
-        raise MirrorSegError(
-            f"{out} is the input, whose mask/ would be lost; choose another --out."
-        )
-    if out.is_file() or (not overwrite and any((out / "mask").glob("*"))):
-        raise MirrorSegError(f"{out} already holds data; choose another --out or pass --overwrite.")
+class Outcome:
+    flagged: bool | None
+    """None if the frame failed."""
+    problem: str | None = None
 
 
 def segment_frames(
     segmenter: MirrorSegmenter,
-    frames: Sequence[FrameFiles],
-    out: Path,
-    intrinsics: Intrinsics | None,
-    on_error: Callable[[str], None],
-) -> Iterator[bool]:
-    """Write each frame's outputs and yield whether it shows a mirror. A bad frame is reported and
-    the rest go on."""
+    sources: Iterable[Source],
+    results: Results,
+    depth_unit: float | None,
+) -> Generator[Outcome, None, None]:
+    """A bad frame is reported and the rest go on."""
 
-    def process(frame: FrameFiles) -> bool:
-        rgb, depth = read_rgb(frame.image), read_depth(frame.depth) if frame.depth else None
-        own = intrinsics or (Intrinsics.read(frame.intrinsics) if frame.intrinsics else None)
-        result = segmenter(rgb, depth, own)
-        _write(out, frame.image.stem, rgb, result, own)
-        return bool(result.mask.any())
+    def process(source: Source) -> Outcome:
+        frame = source.read()
+        warning = None if frame.depth is None else UnitCheck()(frame.depth, depth_unit)
+        result = segmenter(frame.rgb, frame.depth, frame.intrinsics)
+        results.publish(_write(scratch, source.name, frame.rgb, result, frame.intrinsics))
+        return Outcome(bool(result.mask.any()), warning and f"{source.path.name}: {warning}")
 
-    for frame, flagged in overlapped(process, frames):
-        try:
-            yield flagged.result()
-        except MirrorSegError as error:
-            on_error(f"{frame.image.name}: {error}")
+    with results.staging() as scratch:
+        for source, outcome in overlapped(process, sources):
+            try:
+                yield outcome.result()
+            except OSError:
+                raise  # Reading reports its own; a full disk would fail every frame.
+            except Exception as error:
+                text = one_line(error)
+                yield Outcome(None, text if source.path.name in text else f"{source.path}: {text}")
 
 
 def _write(
     out: Path, name: str, rgb: np.ndarray, result: Result, intrinsics: Intrinsics | None
-) -> None:
-    write_image(out / "mask" / f"{name}.png", result.mask)
-    write_image(out / "overlay" / f"{name}.jpg", pictures.overlay(rgb, result.mask))
+) -> list[Path]:
+    written = [
+        write_image(out / "mask" / f"{name}.png", result.mask),
+        write_image(out / "overlay" / f"{name}.jpg", pictures.overlay(rgb, result.mask)),
+    ]
     if result.filtered_depth is None or result.repaired_depth is None:
-        return
-    write_depth(out / "depth_filtered", name, result.filtered_depth)
-    write_depth(out / "depth_repaired", name, result.repaired_depth)
+        return written
+    written.append(write_depth(out / "depth_filtered", name, result.filtered_depth))
+    written.append(write_depth(out / "depth_repaired", name, result.repaired_depth))
     if intrinsics:
-        surfaces = [asdict(surface) for surface in result.surfaces]
-        with atomic(out / "surfaces" / f"{name}.json") as scratch:
-            scratch.write_text(json.dumps(surfaces, default=np.ndarray.tolist))
-        with atomic(out / "obstacles" / f"{name}.npy") as scratch:
-            np.save(scratch, obstacle_points(result.repaired_depth, result.mask, intrinsics))
+        surfaces, obstacles = out / "surfaces" / f"{name}.json", out / "obstacles" / f"{name}.npy"
+        for path in (surfaces, obstacles):
+            path.parent.mkdir(exist_ok=True)
+        described = [asdict(surface) for surface in result.surfaces]
+        surfaces.write_text(json.dumps(described, default=np.ndarray.tolist))
+        np.save(obstacles, obstacle_points(result.repaired_depth, result.mask, intrinsics))
+        written += surfaces, obstacles
+    return written

@@ -1,5 +1,7 @@
 """Commands that run a trained model."""
 
+from collections import Counter
+from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -7,6 +9,7 @@ import typer
 from typer import Argument, Option
 
 from mirror_seg_core.cli import options
+from mirror_seg_core.errors import MirrorSegError
 from mirror_seg_core.overlap import LANES
 
 if TYPE_CHECKING:
@@ -36,7 +39,7 @@ def _load_segmenter(
 
 def segment(
     source: Annotated[
-        Path, Argument(help="A folder with image/ and optional depth/, or an image.")
+        Path, Argument(help="A folder of frames, photos or videos; or one image or video.")
     ],
     out: options.Out,
     depth: Annotated[Path | None, Argument(help="The depth file of a single image.")] = None,
@@ -56,25 +59,36 @@ def segment(
 
     from mirror_seg_core import Intrinsics
     from mirror_seg_core.cli import folders
+    from mirror_seg_core.cli.sources import Sources
+    from mirror_seg_core.results import Results
 
-    frames = folders.find_frames(source, depth)
-    folders.check_destination(out, source, overwrite)
     camera = None
     if intrinsics and Path(intrinsics).is_file():
         camera = Intrinsics.read(Path(intrinsics))
     elif intrinsics:
         camera = Intrinsics.parse(intrinsics, f"--intrinsics {intrinsics}")
+    sources = Sources(source, depth, camera, has_unit=False)
+    if out.resolve() == source.resolve():
+        raise MirrorSegError(f"{out} is the input; choose another --out.")
+    results = Results(out, "segment", folders.PRODUCTS, overwrite)
+    for warning in sources.warnings:
+        typer.echo(f"warning: {warning}", err=True)
     segmenter = _load_segmenter(model, device, threshold, classes, backbone, threads)
 
-    def report(problem: str) -> None:
-        typer.echo(f"error: {problem}", err=True)
-
-    results = folders.segment_frames(segmenter, frames, out, camera, report)
-    found = list(tqdm(results, "Segmenting", len(frames), unit="frame", disable=None))
-    if found:
+    counts: Counter[bool | None] = Counter()
+    warned = set()
+    with closing(folders.segment_frames(segmenter, sources, results, None)) as outcomes:
+        for outcome in tqdm(outcomes, "Segmenting", sources.expected, unit="frame", disable=None):
+            counts[outcome.flagged] += 1
+            if outcome.flagged is None:
+                typer.echo(f"error: {outcome.problem}", err=True)
+            elif outcome.problem and not warned:
+                typer.echo(f"warning: {outcome.problem}", err=True)
+                warned.add(outcome.problem)
+    if done := counts[True] + counts[False]:
         engine = segmenter.predictor.engine.description
-        typer.echo(f"{sum(found)} of {len(found)} frames flagged ({engine}); results are in {out}")
-    if len(found) < len(frames):
+        typer.echo(f"{counts[True]} of {done} frames flagged ({engine}); results are in {out}")
+    if counts[None]:
         raise typer.Exit(1)
 
 

@@ -16,7 +16,9 @@ Backbone = Annotated[
 ]
 Threads = Annotated[int, Option(min=0, help="CPU threads; 0 lets the engine choose.")]
 Out = Annotated[Path, Option(help="The folder to write to.")]
-Overwrite = Annotated[bool, Option("--overwrite", help="Replace earlier results in --out.")]
+Overwrite = Annotated[
+    bool, Option("--overwrite", help="Replace what this command wrote into --out before.")
+]
 Classes = Annotated[
     list[str] | None, Option("--class", help="A class to invalidate; by default all.")
 ]

@@ -61,11 +61,9 @@ def evaluate(
     from mirror_seg_core.datasets.layouts import find_records
     from mirror_seg_core.detection.predictor import Predictor
     from mirror_seg_core.evaluation.scoring import Evaluation
+    from mirror_seg_core.results import Results
 
-    if out and (out / "metrics.json").exists() and not overwrite:
-        raise MirrorSegError(
-            f"{out} already holds scores; choose another --out or pass --overwrite."
-        )
+    results = out and Results(out, "evaluate", ("metrics.json", "report.html"), overwrite)
     predictor = Predictor(model, device, backbone, threads, LANES)
     records = find_records(data, predictor.card.classes, predictor.card.depth_scaling.kind)
     evaluation = Evaluation(predictor, depth.value, threshold, corruptions)
@@ -75,14 +73,13 @@ def evaluate(
         typer.echo(f"{name}: {_headline(scores)}")
         for condition, spoilt in scores["corruptions"].items():
             typer.echo(f"  {condition}: {_headline(spoilt)}")
-    if out:
+    if out and results:
         from mirror_seg_core.evaluation.report import render_report
 
-        out.mkdir(parents=True, exist_ok=True)
-        (out / "metrics.json").write_text(json.dumps(summary, indent=1))
-        (out / "report.html").write_text(
-            render_report(evaluation, records, counts, summary), "utf-8"
-        )
+        page = render_report(evaluation, records, counts, summary)
+        with results.staging() as scratch:
+            (scratch / "metrics.json").write_text(json.dumps(summary, indent=1))
+            (scratch / "report.html").write_text(page, "utf-8")
         typer.echo(f"The report is {out / 'report.html'}")
 
 

@@ -8,12 +8,18 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from PIL import Image
 
 from mirror_seg_core.datasets.masks import IGNORE, read_binary, read_trans10k
 from mirror_seg_core.detection.preprocessing import measured_metres, resize_colour, resize_depth
 from mirror_seg_core.errors import MirrorSegError
-from mirror_seg_core.files import read_depth, read_rgb, read_unchanged
+from mirror_seg_core.files import (
+    ARRAY_SUFFIXES,
+    holds_depth,
+    image_header,
+    read_depth,
+    read_rgb,
+    read_unchanged,
+)
 from mirror_seg_core.frame import same_shape
 from mirror_seg_core.geometry.depth import resize_nearest
 from mirror_seg_core.models.card import ModelSpec
@@ -78,16 +84,17 @@ class Record:
 
     def check(self) -> None:
         """Name a file that does not fit the image, from the files' headers alone."""
-        size = _header(self.image).size
+        size = image_header(self.image).size
         for path in self.files[1:]:
-            header = _header(path)
+            is_array = path.suffix.lower() in ARRAY_SUFFIXES
+            own = read_depth(path).shape[::-1] if is_array else image_header(path).size
             is_depth = path in (self.depth, self.true_depth)
-            if header.size != size and not (is_depth and same_shape(header.size, size)):
+            if own != size and not (is_depth and same_shape(own, size)):
                 raise MirrorSegError(
-                    f"{path} is {header.width}x{header.height} but {self.image} is "
+                    f"{path} is {own[0]}x{own[1]} but {self.image} is "
                     f"{size[0]}x{size[1]}; export both from the same frame."
                 )
-            if is_depth and self.units_per_metre and header.mode[0] not in "IF":
+            if is_depth and self.units_per_metre and not (is_array or holds_depth(path)):
                 read_depth(path)
 
     def read_labels(self) -> np.ndarray:
@@ -123,11 +130,3 @@ class Record:
                 raise MirrorSegError(f"{path} is not grey; save it as an 8- or 16-bit grey PNG.")
             depth = stored.astype(np.float32) / np.iinfo(stored.dtype).max
         return resize_nearest(depth, (labels.shape[1], labels.shape[0]))
-
-
-def _header(path: Path) -> Image.Image:
-    try:
-        with Image.open(path) as image:
-            return image
-    except OSError as error:
-        raise MirrorSegError(f"{path} is not a readable image; replace or remove it.") from error

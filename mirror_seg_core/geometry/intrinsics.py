@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -42,7 +43,7 @@ class Intrinsics:
     def parse(cls, text: str, source: str) -> Intrinsics:
         """Read `fx fy cx cy` or a 3x3 camera matrix, separated by commas or white space."""
         try:
-            values = [float(word) for word in text.replace(",", " ").split()]
+            values = [float(word) for word in re.sub(r"[,;\[\]()]", " ", text).split()]
         except ValueError:
             values = []
         if len(values) == 4:
@@ -55,7 +56,10 @@ class Intrinsics:
 
     @classmethod
     def read(cls, path: Path) -> Intrinsics:
-        return cls.parse(path.read_text("utf-8-sig", errors="replace"), str(path))
+        try:
+            return cls.parse(path.read_text("utf-8-sig", errors="replace"), str(path))
+        except OSError as error:
+            raise MirrorSegError(f"{path} cannot be read: {error.strerror}.") from error
 
     def write(self, path: Path) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
