@@ -12,7 +12,11 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from mirror_seg_core.detection.engines.cuda_engine import HalfNetwork
 from mirror_seg_core.detection.engines.onnx_export import write_onnx
-from mirror_seg_core.detection.engines.quantisation import Int8Linear, PolynomialGelu
+from mirror_seg_core.detection.engines.quantisation import (
+    Int8Linear,
+    PolynomialGelu,
+    calibrate_layer,
+)
 from mirror_seg_core.detection.engines.torch_engine import FrameNetwork
 from mirror_seg_core.detection.predictor import Predictor
 from mirror_seg_core.models.checkpoints import save_checkpoint
@@ -64,7 +68,7 @@ def test_an_int8_layer_copes_with_wide_and_correlated_channels():
     inputs[:, :3] *= 30
     layer.weight[:, :3] /= 30
     unseen = inputs[None, 2000:]
-    error = Int8Linear(layer, inputs[:2000])(unseen) - layer(unseen)
+    error = Int8Linear(**calibrate_layer(layer, inputs[:2000]))(unseen) - layer(unseen)
     assert error.std() < 0.015 * layer(unseen).std()
 
 

@@ -3,11 +3,14 @@ import shutil
 
 import numpy as np
 import pytest
-from helpers import assert_one_line_error, run_cli
+from helpers import SMALL_SPECS, assert_one_line_error, run_cli
 from sklearn import metrics
 
+from mirror_seg_core.evaluation.calibration import Answer, calibrate
 from mirror_seg_core.evaluation.corruptions import CORRUPTIONS
 from mirror_seg_core.evaluation.metrics import bootstrap, count_frame, summarise
+from mirror_seg_core.files import write_image
+from mirror_seg_core.models.card import DEFAULT_CHECKPOINT, ModelCard, read_card
 
 RNG = np.random.default_rng(0)
 TRUTH = RNG.random((8, 400)) < np.array([0.1, 0.3, 0.5, 0.6, 0.2, 0.4, 0, 0])[:, None]
@@ -71,3 +74,36 @@ def test_evaluate_writes_scores_and_a_safe_report(small_set, tmp_path):
     assert "<script" not in page and "&lt;script&gt;x" in page
     assert page.count('src="data:image/jpeg') == page.count("src=") == 6
     assert_one_line_error(run_cli("evaluate", folder, "--out", tmp_path / "out"), "--overwrite")
+
+
+def test_calibration_takes_the_lowest_threshold_with_few_enough_alarms():
+    def answer(mirror, glass, label):
+        probabilities = np.zeros((3, 20, 20), np.float32)
+        probabilities[1:, :10] = np.array([mirror, glass])[:, None, None]
+        labels = np.zeros((20, 20), np.uint8)
+        labels[:10] = label
+        return Answer(probabilities, labels, [True] * 3)
+
+    answers = [answer(0.96, 0, 1), answer(0, 0.9, 2), answer(0.82, 0, 0), answer(0.1, 0.65, 0)]
+    card = ModelCard(**dict(SMALL_SPECS["rfenet"]))
+    for alarms, expected in ((0, (0.85, 0.7)), (40, (0.5, 0.5))):
+        chosen = calibrate(card, answers, {"mirror": alarms, "glass": alarms})
+        assert (chosen.threshold_of("mirror"), chosen.threshold_of("glass")) == expected
+
+
+def test_calibrate_writes_a_checkpoint_with_the_same_weights(small_set, tmp_path):
+    out = tmp_path / "calibrated.safetensors"
+    arguments = "calibrate", shutil.copytree(small_set, tmp_path / "set"), "--out", out, "--alarms"
+    assert_one_line_error(run_cli(*arguments, "1.5"), "mirror=1.5")
+    for kind, image in (
+        ("image", np.zeros((48, 64, 3), np.uint8)),
+        ("mask", np.zeros((48, 64), bool)),
+    ):
+        write_image(tmp_path / "empty" / kind / "1.png", image)
+    process = run_cli(*arguments, "mirror=100", tmp_path / "empty")
+    assert process.returncode == 0, process.stderr
+    card = read_card(out)
+    assert (card.threshold, card.weights_sha256) == (
+        0.5,
+        read_card(DEFAULT_CHECKPOINT).weights_sha256,
+    )

@@ -15,13 +15,12 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from mirror_seg_core import MirrorSegError, MirrorSegmenter
 from mirror_seg_core.datasets.layouts import find_records
 from mirror_seg_core.datasets.samples import Sample
-from mirror_seg_core.detection.predictor import Predictor
 from mirror_seg_core.models.card import DEFAULT_CHECKPOINT, read_card, read_metadata
+from mirror_seg_core.models.checkpoints import load_checkpoint
 from mirror_seg_core.training.augmentation import augment
-from mirror_seg_core.training.examples import Examples
 from mirror_seg_core.training.loop import train
 from mirror_seg_core.training.recipe import Augmentation, load_recipe
-from mirror_seg_core.training.views import PLAIN, Views
+from mirror_seg_core.training.views import choose_views
 
 
 def small_recipe(folder, parent, **fields):
@@ -128,12 +127,35 @@ def test_fine_tuning_starts_from_the_shipped_model(small_set, mirror_frames, tmp
     ).mask.any()
 
 
-def test_training_and_inference_give_the_network_the_same_input(small_set, mirror_frames):
-    record = find_records(small_set, ("background", "mirror"))[0]
-    example = Examples(Views(load_recipe("finetune")), [(record, PLAIN)], training=False)[0]
-    rgb, depth = Predictor().inputs(mirror_frames[0].rgb, mirror_frames[0].depth)
-    assert np.array_equal(example["depth"][0], depth)
-    assert np.array_equal((example["image"] * 255).round().permute(1, 2, 0), rgb)
+def test_a_cache_file_that_was_cut_short_is_computed_again(small_set):
+    recipe = load_recipe("finetune")
+    model = load_checkpoint(DEFAULT_CHECKPOINT)
+    source, view = (
+        choose_views(recipe, model),
+        (find_records(small_set, recipe.model.classes)[0], 0),
+    )
+    source.prepare([view], model, torch.device("cpu"))
+    path = source.cache.path(*view)
+    whole = path.read_bytes()
+    for length in (0, len(whole) // 2):
+        path.write_bytes(whole[:length])
+        source.prepare([view], model, torch.device("cpu"))
+        assert path.stat().st_size == len(whole)
+
+
+def test_a_tilted_close_up_keeps_its_maps_together_and_stays_in_the_frame():
+    labels = np.zeros((240, 320), np.uint8)
+    labels[30:150, 20:90] = 1
+    depth = 1 + labels * np.float32(2)
+    sample = Sample(np.dstack([labels * 255] * 3), depth, labels, depth)
+    settings = Augmentation(close_up=1, stretch=1.3, roll_degrees=8, keystone=0.1)
+    shares = []
+    for seed in range(30):
+        view = augment(sample, SMALL_SPECS["satnet"], settings, np.random.default_rng(seed))
+        assert np.array_equal(view.depth, 1 + 2 * view.labels) and view.labels.max() == 1
+        assert ((view.rgb[..., 0] > 127) != view.labels).mean() < 0.03
+        shares.append(view.labels.mean())
+    assert np.median(shares) > 1.5 * labels.mean()
 
 
 @pytest.mark.parametrize("zoom", [(1, 2), (0.5, 0.6)])

@@ -32,6 +32,7 @@ for command in (
     deployment.bench,
     research.train,
     research.evaluate,
+    research.calibrate,
     research.synth,
 ):
     app.command()(command)

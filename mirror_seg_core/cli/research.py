@@ -83,6 +83,46 @@ def evaluate(
         typer.echo(f"The report is {out / 'report.html'}")
 
 
+def calibrate(
+    data: Annotated[list[Path], Argument(help="Labelled sets that the model was not trained on.")],
+    out: Annotated[Path, Option(help="The checkpoint to write, with the new thresholds.")],
+    alarms: Annotated[
+        list[str], Option(help="For each class: the most alarms, in percent, as in mirror=1.5.")
+    ],
+    model: options.Model = "default",
+    device: options.Device = "auto",
+    backbone: options.Backbone = None,
+    threads: options.Threads = 0,
+) -> None:
+    """Choose a model's thresholds, so that few frames raise a false alarm."""
+    from mirror_seg_core.datasets.layouts import find_records
+    from mirror_seg_core.detection.predictor import Predictor
+    from mirror_seg_core.evaluation import calibration
+    from mirror_seg_core.evaluation.scoring import Evaluation
+    from mirror_seg_core.models.checkpoints import save_with_card
+
+    try:
+        limits = {name: float(most.rstrip("%")) for name, most in (a.split("=") for a in alarms)}
+    except ValueError as error:
+        raise MirrorSegError("Write --alarms as a class and a percentage: mirror=1.5.") from error
+    if out.exists():
+        raise MirrorSegError(f"{out} exists; choose a new --out.")
+    predictor = Predictor(model, device, backbone, threads, LANES)
+    card = predictor.card
+    indices = card.class_indices(list(limits))
+    records = [
+        r for path in data for r in find_records(path, card.classes, card.depth_scaling.kind)
+    ]
+    answers = calibration.collect_answers(Evaluation(predictor), records)
+    card = calibration.calibrate(card, answers, limits)
+    save_with_card(out, predictor.checkpoint, card)
+    for index in indices:
+        threshold = card.threshold_of(name := card.classes[index])
+        scores = calibration.score(answers, index, threshold, card.extent_ratio)
+        typer.echo(f"{name}: threshold {threshold}; {_headline(scores)}")
+    typer.echo(f"The extent ratio is {card.extent_ratio}, and the checkpoint is {out}")
+
+
 def _headline(scores: dict[str, Any]) -> str:
     figures = scores["pooled"]["iou"], scores["per_image"]["iou"], scores["alarm_rate"]
     pooled, per_image, alarms = ("undefined" if x is None else f"{x:.1f}%" for x in figures)

@@ -11,7 +11,6 @@ from typing import Any, Literal
 
 import cv2
 import numpy as np
-from tqdm import tqdm
 
 from mirror_seg_core.datasets.samples import Record, Sample
 from mirror_seg_core.datasets.sensor import measure
@@ -21,6 +20,7 @@ from mirror_seg_core.detection.preprocessing import network_inputs
 from mirror_seg_core.evaluation.corruptions import CORRUPTIONS
 from mirror_seg_core.evaluation.metrics import FrameCounts, bootstrap, count_class, summarise
 from mirror_seg_core.overlap import overlapped
+from mirror_seg_core.progress import progress_bar
 
 CLEAN = "clean"
 Counts = dict[str, dict[str, dict[Record, FrameCounts]]]
@@ -52,7 +52,7 @@ class Evaluation:
     def count(self, records: Sequence[Record]) -> Counts:
         counts: Counts = defaultdict(lambda: defaultdict(dict))
         counting = overlapped(self._count_one, records)
-        for record, frame in tqdm(counting, "Scoring", len(records), unit="frame", disable=None):
+        for record, frame in progress_bar(counting, "Scoring", total=len(records), unit="frame"):
             for (condition, name), counted in frame.result().items():
                 counts[condition][name][record] = counted
         return counts

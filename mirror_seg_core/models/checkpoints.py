@@ -14,7 +14,13 @@ from mirror_seg_core.files import atomic
 from mirror_seg_core.models import hub
 from mirror_seg_core.models.base import SegmentationModel
 from mirror_seg_core.models.blocks.frozen import frozen_part
-from mirror_seg_core.models.card import METADATA_KEY, ModelCard, ModelSpec, read_card
+from mirror_seg_core.models.card import (
+    FORMAT_VERSION,
+    METADATA_KEY,
+    ModelCard,
+    ModelSpec,
+    read_card,
+)
 from mirror_seg_core.models.registry import build_model
 
 _NEW_CLASS_LOG_ODDS = 4.0
@@ -55,7 +61,17 @@ def save_checkpoint(path: Path, model: SegmentationModel, spec: ModelSpec) -> No
         "backbone": part[1].identity if part else None,
         "weights_sha256": _fingerprint(weights),
     }
-    card = ModelCard.model_validate({**dict(spec), **recorded})
+    _write(path, weights, ModelCard.model_validate({**dict(spec), **recorded}))
+
+
+def save_with_card(path: Path, source: Path, card: ModelCard) -> None:
+    """A copy of the checkpoint `source` that describes itself by `card`."""
+    _write(
+        path, _verified_weights(source), card.model_copy(update={"format_version": FORMAT_VERSION})
+    )
+
+
+def _write(path: Path, weights: dict[str, Tensor], card: ModelCard) -> None:
     with atomic(path) as scratch:
         save_file(weights, scratch, {METADATA_KEY: card.model_dump_json()})
 

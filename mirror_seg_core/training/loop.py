@@ -28,10 +28,10 @@ from mirror_seg_core.models.base import Prediction, SegmentationModel
 from mirror_seg_core.models.bundles import bundled_backbone
 from mirror_seg_core.models.card import find_checkpoint
 from mirror_seg_core.models.checkpoints import build_from_spec, save_checkpoint, start_from
+from mirror_seg_core.progress import progress_bar
 from mirror_seg_core.training.examples import Batch, Examples, training_views, validation_views
 from mirror_seg_core.training.losses import at_size_of, loss_terms, within_labelled
 from mirror_seg_core.training.optimisers import build_optimiser, learning_rate
-from mirror_seg_core.training.progress import progress_bar
 from mirror_seg_core.training.recipe import Recipe
 from mirror_seg_core.training.state import Progress, load_state, save_state
 from mirror_seg_core.training.views import choose_views

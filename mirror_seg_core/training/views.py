@@ -22,9 +22,9 @@ from mirror_seg_core.models.card import PATCH
 from mirror_seg_core.models.catalogue import MONOCULAR_HEAD
 from mirror_seg_core.models.realtime.network import DETAIL
 from mirror_seg_core.models.satnet.monocular import MonocularDepth, RealtimeDepth
+from mirror_seg_core.progress import progress_bar
 from mirror_seg_core.training.augmentation import augment
 from mirror_seg_core.training.cache import ArrayCache
-from mirror_seg_core.training.progress import progress_bar
 from mirror_seg_core.training.recipe import Recipe
 
 View = tuple[Record, int]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
@@ -44,32 +45,41 @@ def _round_columns(weight: Tensor, covariance: Tensor) -> Tensor:
     return rounded[order.argsort()].T.contiguous()
 
 
-class Int8Linear(nn.Module):
-    """A linear layer as a quantised 1x1 convolution, whose AVX2 kernel is twice as fast.
+def calibrate_layer(layer: nn.Linear, seen: Tensor) -> dict[str, Tensor]:
+    """The arguments of an `Int8Linear`, from typical inputs (n, channels).
 
     A few input channels are far wider than the rest, and get steps of their own. The others share
     one, which leaves room for what the calibration did not show.
     """
+    low, mean, high = seen.amin(0), seen.mean(0), seen.amax(0)
+    span = (high - low).clamp(min=1e-3)
+    step = _HEADROOM * span.maximum(1.5 * span.quantile(0.9)) / 255
+    # What follows GELU has one long tail, which gets most of the spare range.
+    origin = low - (255 * step - span) * (mean - low) / span
+    weight = layer.weight * step
+    scale = weight.abs().amax(1).clamp(min=1e-12) / _WEIGHT_LIMIT
+    levels = _round_columns(weight / scale[:, None], (seen / step).T.cov())
+    # Cancels what rounding the weights does to an average input.
+    drift = (weight - levels * scale[:, None]) @ ((mean - origin) / step)
+    return {
+        "levels": levels.to(torch.int8),
+        "scale": scale,
+        "gain": 1 / step,
+        "shift": -origin / step,
+        "bias": layer.bias + layer.weight @ origin + drift,
+    }
 
-    def __init__(self, layer: nn.Linear, seen: Tensor) -> None:
-        """`seen` holds typical inputs (n, channels)."""
+
+class Int8Linear(nn.Module):
+    """A linear layer as a quantised 1x1 convolution, whose AVX2 kernel is twice as fast."""
+
+    def __init__(
+        self, levels: Tensor, scale: Tensor, gain: Tensor, shift: Tensor, bias: Tensor
+    ) -> None:
         super().__init__()
-        low, mean, high = seen.amin(0), seen.mean(0), seen.amax(0)
-        span = (high - low).clamp(min=1e-3)
-        step = _HEADROOM * span.maximum(1.5 * span.quantile(0.9)) / 255
-        # What follows GELU has one long tail, which gets most of the spare range.
-        origin = low - (255 * step - span) * (mean - low) / span
-        weight = layer.weight * step
-        self.scale = weight.abs().amax(1).clamp(min=1e-12) / _WEIGHT_LIMIT
-        rounded = _round_columns(weight / self.scale[:, None], (seen / step).T.cov())
-        rounded *= self.scale[:, None]
-        self.weight = rounded[..., None, None]
-        self.zero = torch.zeros(layer.out_features, dtype=torch.int32)
-        self.gain, self.shift = 1 / step, -origin / step
-        # The last term cancels what rounding the weights does to an average input.
-        self.bias = (
-            layer.bias + layer.weight @ origin + (weight - rounded) @ ((mean - origin) / step)
-        )
+        self.weight = (levels * scale[:, None])[..., None, None]
+        self.zero = torch.zeros(len(levels), dtype=torch.int32)
+        self.scale, self.gain, self.shift, self.bias = scale, gain, shift, bias
 
     def forward(self, x: Tensor) -> Tensor:
         _, tokens, width = map(int, x.shape)
@@ -98,21 +108,30 @@ def _calibration_pictures(size: tuple[int, int]) -> Iterator[np.ndarray]:
             yield resize_colour(np.ascontiguousarray(view), size)
 
 
-def quantise(backbone: nn.Module, size: tuple[int, int]) -> None:
-    """Replace linear layers and activations, in place. The backbone then takes single images."""
-    replacements: dict[nn.Module, nn.Module] = {}
+def calibrate(backbone: nn.Module, size: tuple[int, int]) -> dict[str, Tensor]:
+    """What `quantise` needs. This is the slow part, and it holds for other input sizes too."""
+    names = {module: name for name, module in backbone.named_modules()}
+    calibration: dict[str, Tensor] = {}
 
-    def calibrate(layer: nn.Linear, inputs: tuple[Tensor]) -> None:
-        replacements[layer] = Int8Linear(layer, inputs[0].flatten(0, 1))
+    def record(layer: nn.Linear, inputs: tuple[Tensor]) -> None:
+        for key, value in calibrate_layer(layer, inputs[0].flatten(0, 1)).items():
+            calibration[f"{names[layer]}/{key}"] = value
 
-    for module in backbone.modules():
-        if isinstance(module, nn.Linear):
-            module.register_forward_pre_hook(calibrate)
-        elif type(module).__name__ == "GELUActivation":
-            replacements[module] = PolynomialGelu()
     pictures = np.stack(list(_calibration_pictures(size)))
-    backbone(torch.from_numpy(pictures).permute(0, 3, 1, 2) / 255)
-    for parent in list(backbone.modules()):
-        for name, child in parent.named_children():
-            if child in replacements:
-                setattr(parent, name, replacements[child])
+    with ExitStack() as hooks:
+        for module in names:
+            if isinstance(module, nn.Linear):
+                hooks.enter_context(module.register_forward_pre_hook(record))
+        backbone(torch.from_numpy(pictures).permute(0, 3, 1, 2) / 255)
+    return calibration
+
+
+def quantise(backbone: nn.Module, calibration: dict[str, Tensor]) -> None:
+    """Replace linear layers and activations, in place. The backbone then takes single images."""
+    for name, module in list(backbone.named_modules()):
+        parent, _, child = name.rpartition(".")
+        if isinstance(module, nn.Linear):
+            own = {k.split("/")[1]: v for k, v in calibration.items() if k.startswith(f"{name}/")}
+            setattr(backbone.get_submodule(parent), child, Int8Linear(**own))
+        elif type(module).__name__ == "GELUActivation":
+            setattr(backbone.get_submodule(parent), child, PolynomialGelu())

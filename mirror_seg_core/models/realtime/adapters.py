@@ -10,6 +10,8 @@ from torch import Tensor, nn
 
 from mirror_seg_core.models.blocks.frozen import FrozenNetwork
 
+_ATTENTION = "_attn_implementation"
+
 
 class Adapter(nn.Module):
     """What is added to one linear layer's output; nothing before training."""
@@ -43,6 +45,15 @@ class Adapters(nn.ModuleList):
         with ExitStack() as hooks:
             for layer, adapter in self._pending(backbone):
                 hooks.enter_context(layer.register_forward_hook(adapter.correct))
+            if (
+                torch.is_grad_enabled()
+                and self._pending(backbone)
+                and next(self.parameters()).is_cpu
+            ):
+                # The fused attention's backward pass takes several times as long on a CPU.
+                config = backbone.network.config
+                hooks.callback(setattr, config, _ATTENTION, getattr(config, _ATTENTION))
+                setattr(config, _ATTENTION, "eager")
             yield
 
     @torch.no_grad()
