@@ -5,7 +5,11 @@ BIN := $(VENV)/bin
 ifdef ROS_DISTRO
   # A sourced ROS, and a Jetson's own torch, live in the system's packages.
   VENV_FLAGS := --system-site-packages
+  PACKAGE := .[robot]
+  TESTED := .[robot,test]
 else
+  PACKAGE := .
+  TESTED := .[test]
   ROS_WHEELS := -r requirements-ros-wheels.txt
   export AMENT_PREFIX_PATH := $(VENV)
 endif
@@ -14,13 +18,19 @@ endif
 
 setup: $(VENV)/.ready
 
-$(VENV)/.ready: setup.py requirements-ros-wheels.txt
+# All that the demo needs. The test tools would replace a Jetson's torch in the venv.
+$(VENV)/.installed: setup.py requirements-ros-wheels.txt
 	$(PYTHON) -m venv $(VENV_FLAGS) $(VENV)
 	touch $(VENV)/COLCON_IGNORE
-	$(BIN)/python -m pip install -e '.[test]' $(ROS_WHEELS)
+	$(BIN)/python -m pip install 'pip>=23'
+	$(BIN)/python -m pip install -e '$(PACKAGE)' $(ROS_WHEELS)
 	touch $@
 
-demo: setup
+$(VENV)/.ready: $(VENV)/.installed
+	$(BIN)/python -m pip install -e '$(TESTED)' $(ROS_WHEELS)
+	touch $@
+
+demo: $(VENV)/.installed
 	$(BIN)/python -m mirror_seg_ros.demo --out out/demo.png
 
 lint: setup

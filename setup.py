@@ -3,9 +3,12 @@ from pathlib import Path
 from setuptools import find_packages, setup
 
 NAME = "mirror_seg_ros"
-TRAIN = ["accelerate>=1.0", "tensorboard>=2.14"]
+TIMM = "timm>=1.0.22"
+# What fits the packages of Ubuntu 22.04 and 24.04 and of JetPack 6; see docs/installation.md.
+ROBOT = ["numpy<2", "setuptools<80", "transformers<5"]
+TRAIN = ["accelerate>=1.0", "tensorboard>=2.14", TIMM]
 ONNX = ["onnxscript>=0.3", "torch>=2.7"]
-CHECKS = ["hypothesis", "mypy", "onnxruntime", "psutil", "pytest", "ruff", "scikit-learn"]
+CHECKS = ["hypothesis", "mypy", "onnxruntime", "psutil", "pytest", "ruff", "scikit-learn", "uv"]
 SYNTH = ["mitsuba>=3.6", "scipy>=1.8", "trimesh>=4.6"]
 
 
@@ -37,12 +40,14 @@ setup(
         "opencv-python-headless>=4.8",
         "openexr>=3.3",
         "openvino>=2025.0; platform_machine == 'x86_64'",
-        "pillow>=9.0",
+        "packaging>=24.2",
+        "pillow>=9.1",
         "pydantic>=2.5",
         "pyyaml>=5.4",
         "rosbags>=0.11",
         "safetensors>=0.4",
-        "timm>=1.0.22",
+        # It needs torchvision, for which pip would replace a Jetson's torch.
+        f"{TIMM}; 'tegra' not in platform_release",
         "torch>=2.2",
         "tqdm>=4.60",
         "transformers>=4.45",
@@ -51,6 +56,8 @@ setup(
         "zstandard>=0.20",
     ],
     extras_require={
+        "robot": ROBOT,
+        "papers": [TIMM],
         "train": TRAIN,
         "synth": SYNTH,
         "onnx": ONNX,

@@ -7,11 +7,16 @@ class MirrorSegError(ValueError):
     """Bad input or set-up. The message is one line that names the cause and the fix."""
 
 
+def summary(error: BaseException, length: int = 300) -> str:
+    """A library's error on one line."""
+    return f"{type(error).__name__}: {' '.join(str(error).split())[:length]}"
+
+
 def one_line(error: Exception) -> str:
     """Our own errors as they are; anything else with a guess at the fix."""
     if isinstance(error, MirrorSegError):
         return str(error)
-    text = f"{type(error).__name__}: {' '.join(str(error).split())[:300]}"
+    text = summary(error)
     if isinstance(error, MemoryError) or "out of memory" in text:
         return f"{text}; free memory on the device, or set device to cpu."
     return f"{text}; if it goes on, set device to torch-cpu and report it."

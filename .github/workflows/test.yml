@@ -7,9 +7,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        include:
-          - {distro: humble, numpy: "numpy<2"}
-          - {distro: jazzy, numpy: "numpy>=2"}
+        distro: [humble, jazzy]
     container:
       image: ros:${{ matrix.distro }}
       options: --shm-size 1g
@@ -19,9 +17,20 @@ jobs:
       PIP_EXTRA_INDEX_URL: https://download.pytorch.org/whl/cpu
     steps:
       - uses: actions/checkout@v4
-      - run: apt-get update && apt-get install -y python3-venv ros-${{ matrix.distro }}-cv-bridge
+      - name: Install the system packages
+        run: |
+          apt-get update
+          apt-get install -y python3-venv ros-${{ matrix.distro }}-{bondpy,cv-bridge}
       - name: Lint, type-check and test
         run: |
           source /opt/ros/${{ matrix.distro }}/setup.bash
-          echo "${{ matrix.numpy }}" > /tmp/constraints.txt
-          PIP_CONSTRAINT=/tmp/constraints.txt make test
+          make test
+
+  # With the newest libraries, and ROS from wheels.
+  wheels:
+    runs-on: ubuntu-24.04
+    env:
+      PIP_EXTRA_INDEX_URL: https://download.pytorch.org/whl/cpu
+    steps:
+      - uses: actions/checkout@v4
+      - run: .ci/run

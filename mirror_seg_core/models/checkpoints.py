@@ -9,6 +9,7 @@ import torch
 from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 
+from mirror_seg_core.compatibility import explaining_conflicts
 from mirror_seg_core.errors import MirrorSegError
 from mirror_seg_core.files import atomic
 from mirror_seg_core.models import hub
@@ -91,6 +92,7 @@ def _verified_weights(path: Path) -> dict[str, Tensor]:
     return weights
 
 
+@explaining_conflicts()
 def load_checkpoint(path: Path, backbone: str | None = None) -> SegmentationModel:
     """The network, for inference. `backbone` overrides where its frozen part comes from."""
     model = build_from_spec(read_card(path), pretrained=False)

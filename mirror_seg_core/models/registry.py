@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic import ValidationError
 
+from mirror_seg_core.compatibility import explaining_conflicts
 from mirror_seg_core.errors import MirrorSegError
 from mirror_seg_core.models.architectures import ARCHITECTURES
 from mirror_seg_core.models.card import describe
@@ -15,6 +16,7 @@ if TYPE_CHECKING:  # Reading a checkpoint's card must not load torch.
     from mirror_seg_core.models.base import SegmentationModel
 
 
+@explaining_conflicts()
 def build_model(name: str, pretrained: bool = False, **options: Any) -> SegmentationModel:
     """A new network. `pretrained` loads its backbones; without it nothing is downloaded."""
     if name not in ARCHITECTURES:

@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
+from importlib.util import find_spec
 from multiprocessing import get_context
 from pathlib import Path
 from typing import Any, TypeVar
@@ -89,7 +90,8 @@ def run_bench(settings: Settings) -> Iterator[Row]:
     devices = list(dict.fromkeys(map(resolve_device, settings.devices or devices_here())))
     for model in set(settings.models) - set(PAPER_MODELS):
         find_checkpoint(model)
-    baselines = [(_BASELINE, eager) for eager in dict.fromkeys(map(_eager, devices))]
+    # The baseline needs timm, which a Jetson does not get by default.
+    baselines = [(_BASELINE, _eager(device)) for device in devices if find_spec("timm")]
     wanted = [
         # Only `realtime` has an int8 form.
         (model, "openvino-float32" if (model in PAPER_MODELS and device == "openvino") else device)
@@ -105,6 +107,7 @@ def run_bench(settings: Settings) -> Iterator[Row]:
             own = sum(timing.stages_ms["network"] for timing in outcome.timings) / len(sizes)
             network_ms[model, device] = own
             eager = network_ms.get((model, _eager(device)))
+            baseline = network_ms.get((_BASELINE, _eager(device)))
             for timing in outcome.timings:
                 whole = timing.stages_ms[WHOLE]
                 yield {
@@ -115,7 +118,7 @@ def run_bench(settings: Settings) -> Iterator[Row]:
                     **{f"{stage}_ms": timing.stages_ms[stage] for stage in _STAGES},
                     "whole_ms": whole,
                     "p99_ms": timing.p99_ms,
-                    "vs_baseline": network_ms[_BASELINE, _eager(device)] / whole,
+                    "vs_baseline": baseline / whole if baseline else None,
                     "network_vs_eager": eager / own if eager else None,
                     "start_s": outcome.start_s,
                     "peak_mib": outcome.peak_mib,
