@@ -9,9 +9,9 @@ import typer
 from typer import Option
 
 from mirror_seg_core.cli import options
+from mirror_seg_core.detection.engines import DEVICES
 from mirror_seg_core.errors import MirrorSegError
-
-_COMMON_FRAMES = ((640, 480), (1280, 720))
+from mirror_seg_core.models.catalogue import SHIPPED
 
 
 def _parse_size(text: str) -> tuple[int, int]:
@@ -27,16 +27,28 @@ def prepare(
     model: options.Model = "default",
     device: options.Device = "auto",
     backbone: options.Backbone = None,
+    sizes: Annotated[
+        list[str] | None,
+        Option("--size", help="Only for upright frames of this size; by default for every shape."),
+    ] = None,
 ) -> None:
     """Download the backbone and compile the model, so that later runs need no network."""
+    frames = [_parse_size(size) for size in sizes or ()]
+
+    from tqdm import tqdm
+
+    from mirror_seg_core.detection.engines.selection import blank_inputs
     from mirror_seg_core.detection.predictor import Predictor
     from mirror_seg_core.models import hub
 
     predictor = Predictor(model, device, backbone)
     if needed := predictor.card.backbone:
         hub.verify(predictor.backbone or needed.name, needed)
-    for size in _COMMON_FRAMES:
-        predictor.warm_up(*size)
+    card = predictor.card
+    # Loading a model runs a 4:3 frame, whatever the camera's shape.
+    wanted = {card.size_for(*frame) for frame in [(4, 3), *frames]} if frames else card.input_sizes
+    for size in tqdm(wanted, "Compiling", unit="shape", leave=False, disable=None):
+        predictor.run(*blank_inputs(*size))
     typer.echo(
         f"{predictor.checkpoint.name} is ready to run offline: {predictor.engine.description}"
     )
@@ -74,10 +86,13 @@ def export(
 def bench(
     models: Annotated[
         list[str] | None,
-        Option("--model", help="'default', a checkpoint, satnet, rgrcm, rfenet, or 'all'."),
+        Option(
+            "--model",
+            help=f"{options.SHIPPED_NAMES}, a checkpoint, satnet, rgrcm, rfenet, or 'all'.",
+        ),
     ] = None,
     devices: Annotated[
-        list[str] | None, Option("--device", help="By default, every engine that runs here.")
+        list[str] | None, Option("--device", help=f"{DEVICES}; by default all that run here.")
     ] = None,
     sizes: Annotated[
         list[str] | None, Option("--size", help="By default 424x240, 640x480 and 1280x720.")
@@ -94,7 +109,7 @@ def bench(
     chosen = [
         each
         for name in models or ["default"]
-        for each in (("default", *PAPER_MODELS) if name == "all" else (name,))
+        for each in ((*SHIPPED, *PAPER_MODELS) if name == "all" else (name,))
     ]
     frames = [_parse_size(size) for size in sizes] if sizes else SIZES
     rows: list[dict[str, Any]] = []

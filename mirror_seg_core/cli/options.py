@@ -7,10 +7,13 @@ from typing import Annotated
 
 from typer import Option
 
-Model = Annotated[str, Option(help="'default', or the path of a checkpoint or a bundle.")]
-Device = Annotated[
-    str, Option(help="auto, cuda, cuda:N, cpu, openvino-float32, torch-cpu or torch-cuda.")
-]
+from mirror_seg_core.detection.engines import DEVICES
+from mirror_seg_core.models.catalogue import SHIPPED
+
+SHIPPED_NAMES = ", ".join(f"'{name}'" for name in SHIPPED)
+
+Model = Annotated[str, Option(help=f"{SHIPPED_NAMES}, or the path of a checkpoint or a bundle.")]
+Device = Annotated[str, Option(help=f"{DEVICES}.")]
 Backbone = Annotated[
     str | None, Option(help="A folder with the frozen backbone, in place of its download.")
 ]

@@ -105,6 +105,11 @@ class ModelSpec(Strict):
         patches = self.input_size[0] * self.input_size[1] / PATCH**2
         return tuple(PATCH * round(math.sqrt(patches * a)) for a in (aspect, 1 / aspect))  # type: ignore[return-value]
 
+    @property
+    def input_sizes(self) -> list[tuple[int, int]]:
+        """Every size that `size_for` can give."""
+        return list(dict.fromkeys(self.size_for(round(1000 * a), 1000) for a in _ASPECTS))
+
 
 class ModelCard(ModelSpec):
     format_version: int = FORMAT_VERSION

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ from torch import Tensor
 
 from mirror_seg_core.detection.engines.folding import fold
 from mirror_seg_core.detection.engines.torch_engine import FrameNetwork, blank_frame
+from mirror_seg_core.errors import summary
 from mirror_seg_core.models.checkpoints import load_checkpoint
 
 
@@ -43,10 +45,22 @@ class _Graph:
                     self.graph, stream=self.stream, capture_error_mode="thread_local"
                 ):
                     self._run()
-            except RuntimeError:
-                # A backbone that reads values back to the host cannot be captured.
-                self.graph = None
+            except RuntimeError as error:
+                self._do_without_graph(error)
         self.output = torch.empty(self.result.shape).pin_memory()
+
+    def _do_without_graph(self, error: RuntimeError) -> None:
+        """A backbone that reads values back to the host cannot be captured, but still runs."""
+        # Ending a spoilt capture raises again, and says less than the error that spoilt it.
+        cause = error.__context__ or error
+        if "out of memory" in str(cause):
+            raise cause
+        self.graph = None
+        self._run()  # Raises if the failure has left the GPU unusable.
+        self.stream.synchronize()
+        logging.getLogger(__name__).warning(
+            "Running without a CUDA graph, and so more slowly: %s", summary(cause)
+        )
 
     def _run(self) -> None:
         self.result = self.network(*self.uploaded).contiguous()
@@ -73,7 +87,8 @@ class CudaEngine:
     def __init__(self, checkpoint: Path, device: str, backbone: str | None) -> None:
         self.index = torch.device(device).index or 0
         self.network = HalfNetwork(load_checkpoint(checkpoint, backbone)).cuda(self.index).eval()
-        self.description = f"PyTorch float16 on {torch.cuda.get_device_name(self.index)}"
+        self._on_gpu = f"PyTorch float16 on {torch.cuda.get_device_name(self.index)}"
+        self.description = self._on_gpu
         self._graphs: dict[tuple[int, ...], _Graph] = {}
 
     def __call__(self, rgb: np.ndarray, depth: np.ndarray) -> np.ndarray:
@@ -81,5 +96,5 @@ class CudaEngine:
             if depth.shape not in self._graphs:
                 self._graphs[depth.shape] = _Graph(self.network, *depth.shape)
                 if self._graphs[depth.shape].graph is None:
-                    self.description += ", without a CUDA graph"
+                    self.description = f"{self._on_gpu}, without a CUDA graph"
             return self._graphs[depth.shape](rgb, depth)
