@@ -1,4 +1,6 @@
+import gzip
 import struct
+import time
 import tracemalloc
 import zlib
 from contextlib import suppress
@@ -7,6 +9,7 @@ import cv2
 import numpy as np
 import pytest
 import wire
+import zstandard
 from helpers import NYU_INTRINSICS, iou
 from hypothesis import given
 from hypothesis import strategies as st
@@ -58,19 +61,60 @@ def test_rvl_against_a_stream_worked_out_by_hand():
     assert decode_rvl(np.frombuffer(payload, np.uint8)).tolist() == [[0, 5, 3, 0]]
 
 
-@given(DEPTHS, st.sampled_from(list(wire.DEPTH)), st.data())
-def test_damaged_depth_is_decoded_or_refused_in_little_memory(depth, form, draw):
-    kind, fields = wire.DEPTH[form](depth)
+def decode_damaged(decode, encoded, draw):
+    """Changes a few bytes, the length and the stated size. Caps the CPU time and the memory."""
+    kind, fields = encoded
     payload = bytearray(fields["data"].tobytes())
     for index in draw.draw(st.lists(st.integers(0, len(payload) - 1), max_size=4)):
         payload[index] = draw.draw(st.integers(0, 255))
     cut = np.frombuffer(payload, np.uint8)[: draw.draw(st.none() | st.integers(0, len(payload)))]
+    if kind == wire.IMAGE:
+        sizes = st.sampled_from(["width", "height", "step"])
+        fields = fields | draw.draw(st.dictionaries(sizes, st.integers(0, 2**32 - 1), max_size=1))
+    message, decoded = wire.message((kind, {**fields, "data": cut})), None
+    started = time.thread_time()
     tracemalloc.start()
     with suppress(MirrorSegError):
-        assert decode_distances(wire.message((kind, {**fields, "data": cut}))).ndim == 2
+        decoded = decode(message)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < 20e6
+    assert peak < 20e6 + 3 * getattr(decoded, "nbytes", 0) and time.thread_time() - started < 2
+    return decoded
+
+
+@given(DEPTHS, st.sampled_from(list(wire.DEPTH)), st.data())
+def test_damaged_depth_is_decoded_or_refused_in_little_memory(depth, form, draw):
+    decoded = decode_damaged(decode_distances, wire.DEPTH[form](depth), draw)
+    assert decoded is None or decoded.ndim == 2
+
+
+@given(st.sampled_from([*wire.EXACT_COLOUR.values(), *wire.LOSSY_COLOUR.values()]), st.data())
+def test_damaged_colour_is_decoded_or_refused_in_little_memory(encode, draw):
+    decoded = decode_damaged(decode_rgb, encode(np.full((6, 8, 3), 90, np.uint8)), draw)
+    assert decoded is None or (decoded.dtype == np.uint8 and decoded.shape[2:] == (3,))
+
+
+@pytest.mark.parametrize("pack", [gzip.compress, zstandard.compress])
+def test_zstd_unpacks_no_more_than_its_image(pack):
+    encoded = wire.zstd(wire.raw(SMALL, "16UC1"), lambda data: pack(data + bytes(30_000_000)))
+    tracemalloc.start()
+    assert np.array_equal(decode_distances(wire.message(encoded)), SMALL)
+    assert tracemalloc.get_traced_memory()[1] < 5e6
+    tracemalloc.stop()
+
+
+@pytest.mark.parametrize(
+    ("encoded", "words"),
+    [
+        (wire.compressed(b"\0\0\0\1g", "h264"), "H.264 video, which is not supported"),
+        (wire.compressed(b"\0\0\0\1@", "bgr8; hevc_nvenc compressed"), "H.265"),
+        (wire.compressed(b"qoif", "qoi"), "'qoi', which is not supported"),
+        (wire.raw(np.zeros((2, 2), np.uint8), "y210"), "'y210', which is not supported"),
+    ],
+)
+def test_an_unsupported_format_is_named_as_such(encoded, words):
+    with pytest.raises(MirrorSegError, match=words):
+        decode_rgb(wire.message(encoded))
 
 
 @given(st.integers(0, 40), st.integers(0, 40), st.binary(max_size=200))

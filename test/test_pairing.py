@@ -1,9 +1,13 @@
+import re
 from types import SimpleNamespace
 
+import numpy as np
+import wire
 from hypothesis import given
 from hypothesis import strategies as st
 
 from mirror_seg_core.messages.pairing import Pairer
+from mirror_seg_core.messages.receiver import Receiver
 
 MS = 1_000_000
 
@@ -52,3 +56,51 @@ def test_stamps_that_never_pair_report_their_offset():
     assert feed(pairer, arrivals) == []
     assert "+5000 ms" in pairer.describe_mismatch()
     assert pairer.unpaired == 120
+
+
+def stream_of(period_ms, offset_ms, frames=40):
+    return [
+        x
+        for k in range(frames)
+        for x in (("colour", period_ms * k), ("depth", period_ms * k + offset_ms))
+    ]
+
+
+@given(st.sampled_from([11, 33, 100, 167]), st.integers(18, 1500), st.sampled_from([3, 40]))
+def test_a_tolerance_is_advised_only_if_it_works(period_ms, offset_ms, frames):
+    pairer, arrivals = Pairer(), stream_of(period_ms, offset_ms, frames)
+    if not feed(pairer, arrivals):
+        advice = re.search(r"tolerance to ([\d.]+) s", pairer.describe_mismatch())
+        assert not advice or feed(Pairer(float(advice[1])), arrivals)
+        assert advice or offset_ms >= period_ms / 2
+
+
+def test_zero_stamps_pair_by_arrival_with_a_warning():
+    for unstamped in ({"colour"}, {"depth"}, {"colour", "depth"}):
+        pairer, pairs = Pairer(), []
+        for side, time_ms in stream_of(100, 30, 6)[1:]:
+            stamp = SimpleNamespace(sec=0 if side in unstamped else 500, nanosec=0)
+            stamp.nanosec = time_ms * MS if stamp.sec else 0
+            message = SimpleNamespace(header=SimpleNamespace(stamp=stamp), frame=time_ms // 100)
+            pairs.append(pairer.add(side, message, (9000 + time_ms) * MS))
+        pairs = list(filter(None, pairs))
+        assert [(p.colour.frame, p.depth.frame) for p in pairs] == [(k, k) for k in range(1, 6)]
+        assert (
+            all(pair.stamp_ns for pair in pairs)
+            and " and ".join(sorted(unstamped)) in pairer.warning
+        )
+
+
+def test_the_first_images_wait_for_their_camera_info_but_not_for_ever():
+    images = {
+        "colour": wire.message(wire.raw(np.zeros((6, 8, 3), np.uint8), "rgb8")),
+        "depth": wire.message(wire.raw(np.zeros((6, 8), np.uint16), "16UC1")),
+    }
+    info = wire.message(wire.camera_info(8, 6, 7))
+    late, absent = Receiver(), Receiver()
+    for receiver in (late, absent):
+        assert not any(receiver.add(kind, message, 0) for kind, message in images.items())
+    late.add("colour_info", info, MS)
+    assert [capture.info for capture in late.add("depth_info", info, 2 * MS)] == [info]
+    assert not absent.poll(100 * MS) and len(absent.poll(300 * MS)) == 1
+    assert [len(absent.add(kind, message, 400 * MS)) for kind, message in images.items()] == [0, 1]

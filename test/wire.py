@@ -1,13 +1,16 @@
 """Messages as drivers put them on the wire, encoded independently of the package's decoders."""
 
+import gzip
 import struct
 
 import cv2
 import numpy as np
+import zstandard
 
 from mirror_seg_core.bags.writing import build_message
 
 IMAGE, COMPRESSED = "sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage"
+INFO = "sensor_msgs/msg/CameraInfo"
 
 
 def header(time_ns=10**9, frame_id="camera"):
@@ -77,11 +80,11 @@ def compressed_depth(depth, codec):
 
 
 def bayer(rgb, pattern):
-    mosaic = np.zeros(rgb.shape[:2], np.uint8)
+    mosaic = np.zeros(rgb.shape[:2], rgb.dtype)
     for index, letter in enumerate(pattern):
         grid = np.s_[index // 2 :: 2, index % 2 :: 2]
         mosaic[grid] = rgb[grid][..., "rgb".index(letter)]
-    return raw(mosaic, f"bayer_{pattern}8")
+    return raw(mosaic, f"bayer_{pattern}{8 * rgb.itemsize}")
 
 
 def yuv(rgb, encoding):
@@ -91,6 +94,39 @@ def yuv(rgb, encoding):
     chroma[:, 1::2] = (128 + 0.439 * red - 0.368 * green - 0.071 * blue)[:, ::2]
     planes = [chroma, luma] if encoding in ("yuv422", "uyvy") else [luma, chroma]
     return raw(np.dstack(planes).round().astype(np.uint8), encoding)
+
+
+def planar(rgb, encoding, padding=0):
+    red, green, blue = rgb.astype(float).transpose(2, 0, 1)
+    luma = 16 + 0.257 * red + 0.504 * green + 0.098 * blue
+    u = 128 - 0.148 * red - 0.291 * green + 0.439 * blue
+    v = 128 + 0.439 * red - 0.368 * green - 0.071 * blue
+    full = encoding == "nv24"
+    chroma = np.dstack([v, u] if encoding == "nv21" else [u, v])[:: 2 - full, :: 2 - full]
+    planes = (
+        np.pad(luma, ((0, 0), (0, padding))),
+        np.pad(chroma.reshape(len(chroma), -1), ((0, 0), (0, padding * (1 + full)))),
+    )
+    data = np.concatenate([plane.ravel() for plane in planes]).round().astype(np.uint8)
+    return IMAGE, {**raw(luma.astype(np.uint8), encoding, padding)[1], "data": data}
+
+
+def zstd(encoded, pack=gzip.compress):
+    """As Jazzy's zstd transport wraps an Image."""
+    image = encoded[1]
+    fields = (
+        *(image[k] for k in ("height", "width", "is_bigendian", "step")),
+        len(image["encoding"]),
+    )
+    head = struct.pack("<IIBII", *fields) + image["encoding"].encode()
+    return compressed(head + pack(image["data"].tobytes()), "zstd")
+
+
+def camera_info(width, height, fx, cx=None, cy=None, d=(), model="plumb_bob", **fields):
+    k = np.array([[fx, 0, cx or (width - 1) / 2], [0, fx, cy or (height - 1) / 2], [0, 0, 1.0]])
+    p = np.pad(k, ((0, 0), (0, 1))).ravel()
+    sizes = {"width": width, "height": height}
+    return INFO, {**sizes, "k": k.ravel(), "p": p, "d": d, "distortion_model": model, **fields}
 
 
 def with_alpha(pixels):
@@ -108,11 +144,23 @@ EXACT_COLOUR = {
     "rgb8 padded": lambda rgb: raw(rgb, "rgb8", padding=1),
     "bgra8": lambda rgb: raw(with_alpha(rgb[..., ::-1]), "bgra8"),
     "png": lambda rgb: compressed(png(rgb[..., ::-1]), "rgb8; png compressed bgr8"),
+    "rgb16 big-endian": lambda rgb: raw(rgb * np.uint16(256), "rgb16", 2, big_endian=True),
+    "bgra16": lambda rgb: raw(with_alpha(rgb[..., ::-1]) * np.uint16(256), "bgra16"),
+    "png 16": lambda rgb: compressed(
+        png(rgb[..., ::-1] * np.uint16(256)), "rgb16; png compressed bgr16"
+    ),
+    "tiff": lambda rgb: compressed(cv2.imencode(".tiff", rgb)[1], "rgb8; tiff compressed "),
+    "zstd": lambda rgb: zstd(raw(rgb[..., ::-1], "bgr8", padding=2)),
     "png in rgb order": lambda rgb: compressed(png(rgb), "rgb8; png compressed rgb8"),
 }
 LOSSY_COLOUR = {
     **{e: lambda rgb, e=e: yuv(rgb, e) for e in ("yuv422", "uyvy", "yuv422_yuy2", "yuyv")},
     **{p: lambda rgb, p=p: bayer(rgb, p) for p in ("rggb", "bggr", "gbrg", "grbg")},
+    **{e: lambda rgb, e=e: planar(rgb, e) for e in ("nv12", "nv21", "nv24")},
+    **{f"{e} padded": lambda rgb, e=e: planar(rgb, e, 4) for e in ("nv12", "nv24")},
+    "nv21 zstd": lambda rgb: zstd(planar(rgb, "nv21")),
+    "rggb 16 bits": lambda rgb: bayer(rgb * np.uint16(257), "rggb"),
+    "grbg 12 bits": lambda rgb: bayer(rgb * np.uint16(16) + 1, "grbg"),
     "jpeg": lambda rgb: compressed(cv2.imencode(".jpg", rgb[..., ::-1])[1], "jpeg"),
 }
 DEPTH = {
@@ -122,6 +170,10 @@ DEPTH = {
     "32FC1": lambda mm: raw(metres(mm), "32FC1"),
     "32FC1 padded big-endian": lambda mm: raw(metres(mm), "32FC1", 6, True),
     "png": lambda mm: compressed(png(mm), "16UC1; png compressed "),
+    "32SC1": lambda mm: raw(mm.astype(np.int32), "32SC1"),
+    "32FC1 as 64FC1": lambda mm: raw(metres(mm).astype(float), "64FC1"),
+    "zstd": lambda mm: zstd(raw(mm, "16UC1", big_endian=True)),
+    "zstd, truly": lambda mm: zstd(raw(mm, "16UC1"), zstandard.compress),
     "compressedDepth": lambda mm: compressed_depth(mm, ""),
     "compressedDepth rvl": lambda mm: compressed_depth(mm, "rvl"),
     "compressedDepth png float": lambda mm: compressed_depth(metres(mm), "png"),
