@@ -7,7 +7,7 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
-from mirror_seg_core.models.checkpoints import load_checkpoint
+from mirror_seg_core.models.checkpoints import load_checkpoint, start_from
 from mirror_seg_core.training.optimisers import build_optimiser
 from mirror_seg_core.training.recipe import load_recipe
 from mirror_seg_core.training.state import load_state
@@ -26,6 +26,7 @@ def test_a_checkpoint_and_its_training_state_still_open(folder):
     model = load_checkpoint(folder / "last.safetensors")
     np.testing.assert_allclose(probe(model), np.load(folder / "logits.npy"), atol=2e-3)
     recipe = load_recipe(str(folder / "recipe.yaml"))
+    model = start_from(folder / "last.safetensors", None, recipe.model)
     optimiser = build_optimiser(model, recipe.optimiser)
     assert load_state(folder / "state.safetensors", model, optimiser, recipe).step == 2
     assert len(optimiser.state) == len(optimiser.param_groups[0]["params"])

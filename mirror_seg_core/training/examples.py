@@ -34,7 +34,7 @@ def training_views(recipe: Recipe, root: Path) -> list[View]:
             raise MirrorSegError(
                 f"No frame of {source.path} has the tag {source.tag}; add it to index.csv."
             )
-        for record in records:
+        for record in records[:: source.every]:
             shows_some = bool(foreground(record.read_labels()).any())
             any_foreground |= shows_some
             count = (source.foreground_views if shows_some else None) or source.views

@@ -6,6 +6,7 @@ import errno
 import json
 import math
 import os
+import threading
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -41,15 +42,23 @@ def train(recipe: Recipe, data: Path, out: Path, resume: bool = False) -> None:
     """Train into `out`: `last.safetensors`, and `best.safetensors` if the recipe validates."""
     if not resume and any(out.glob("*.safetensors")):
         raise MirrorSegError(f"{out} holds a run; pass --resume, or choose a new --out.")
+    # TensorBoard's thread meets a full disk too, and hands its error on to this one.
+    report = threading.excepthook
+    threading.excepthook = lambda crash: None if _is_full_disk(crash.exc_value) else report(crash)
     try:
         Trainer(recipe, data, out).run()
     except (OSError, SafetensorError) as error:
-        if os.strerror(errno.ENOSPC) not in str(error):
+        if not _is_full_disk(error):
             raise
         raise MirrorSegError(
             f"The disk is full; free space for {out} and the cache in {cache_folder('training')}, "
             "then add --resume."
         ) from error
+
+
+def _is_full_disk(error: BaseException | None) -> bool:
+    """By its text, since safetensors' errors have no number."""
+    return os.strerror(errno.ENOSPC) in str(error)
 
 
 def _accelerator(recipe: Recipe) -> Accelerator:

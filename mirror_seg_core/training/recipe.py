@@ -33,6 +33,8 @@ class Source(Strict):
     """The same, for frames that show a mirror or glass."""
     repeats: PositiveInt = 1
     """Times that each view comes up."""
+    every: PositiveInt = 1
+    """Take only every n-th frame."""
     tag: str | None = None
     """Take only the frames that have this among their `tags` in `index.csv`."""
 
@@ -44,11 +46,11 @@ class Augmentation(Strict):
     """Move the crop so that it shows some of the foreground."""
     close_up: Fraction = 0
     """Chance of a crop round one mirror or pane, or round its lower part, in place of `zoom`."""
-    stretch: float = Field(1, ge=1)
+    stretch: float = Field(default=1, ge=1)
     """The most by which a crop is made wider or narrower."""
     roll_degrees: NonNegativeFloat = 0
     """Standard deviation of the camera's roll."""
-    keystone: float = Field(0, ge=0, le=0.2)
+    keystone: float = Field(default=0, ge=0, le=0.2)
     """Standard deviation of the narrowing to one edge that a pitched or turned camera gives."""
     flip: Fraction = 0
     colour: Fraction = 0
