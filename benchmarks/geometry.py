@@ -8,7 +8,7 @@ from mirror_seg_core import Intrinsics
 from mirror_seg_core.geometry.depth_rules import apply_depth_rules
 from mirror_seg_core.geometry.growth import grow
 from mirror_seg_core.geometry.planes.fitting import fit_regions
-from mirror_seg_core.geometry.surfaces import describe_surfaces
+from mirror_seg_core.geometry.region import describe_surfaces
 
 INTRINSICS = Intrinsics.from_field_of_view(70, 640, 480)
 

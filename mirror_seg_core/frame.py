@@ -2,15 +2,23 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
 
+import cv2
 import numpy as np
 
 from mirror_seg_core.errors import MirrorSegError
+from mirror_seg_core.geometry.depth import in_standard_units
 from mirror_seg_core.geometry.intrinsics import Intrinsics
+from mirror_seg_core.geometry.rigid import invert
 
 MAX_PIXELS = 4096 * 4096
+THUMBNAIL_SIDE = 160
+_USUAL_FIELD_OF_VIEW_DEG = 70
 
 
 @dataclass(frozen=True)
@@ -24,7 +32,13 @@ class Pose:
     """From other fixed frames to the world frame: odometry's, and a surfaces file's."""
     odom_frame: str | None = None
     """The one of `links` that never jumps."""
-    floor_z: float = 0.0
+    floor_z: float | None = 0.0
+    """None if the world frame is not level, as that of a camera's own odometry."""
+
+    @property
+    def down(self) -> np.ndarray:
+        """In the sensor's frame."""
+        return -self.matrix[2, :3]
 
 
 @dataclass(frozen=True)
@@ -37,11 +51,66 @@ class Frame:
     """Of the depth image."""
     stamp_s: float = 0.0
     pose: Pose | None = None
-    rotation: int | None = None
-    """Degrees by which the picture must turn clockwise to be upright. None leaves it to the pose,
-    or else to the segmenter's setting."""
+    rotation: int = 0
+    """Degrees by which the picture must turn clockwise to be upright. 0 leaves it to the
+    segmenter's setting, or else to the pose."""
     camera: str = ""
     """Tells apart the cameras that share a tracker."""
+    raw_depth: tuple[np.ndarray, float] | None = None
+    """The depth as it came and its unit in metres, if that is unusual. Outputs return to it."""
+
+    def with_pose(self, pose: Pose) -> Frame:
+        located = replace(self, pose=pose)
+        vars(located)["thumbnail"] = self.thumbnail  # So that it is made only once.
+        return located
+
+    @cached_property
+    def thumbnail(self) -> np.ndarray:
+        """The picture in grey, `THUMBNAIL_SIDE` pixels along its longer side."""
+        scale = THUMBNAIL_SIDE / max(self.rgb.shape[:2])
+        height, width = (2 * max(round(side * scale), 8) for side in self.rgb.shape[:2])
+        grey = cv2.cvtColor(cv2.resize(self.rgb, (width, height)), cv2.COLOR_RGB2GRAY)
+        return cv2.resize(grey, (width // 2, height // 2))
+
+
+def make_frame(
+    rgb: np.ndarray,
+    depth: np.ndarray | None = None,
+    intrinsics: Intrinsics | None = None,
+    depth_unit: float | None = None,
+    **fields: Any,
+) -> Frame:
+    """A checked frame. `depth_unit` is in metres, and `fields` are further ones of `Frame`."""
+    rgb, depth = checked_pair(rgb, depth)
+    if not isinstance(intrinsics, Intrinsics | None):
+        raise MirrorSegError("intrinsics has the wrong type; pass Intrinsics(fx, fy, cx, cy).")
+    if depth is None or depth_unit is None:
+        return Frame(rgb, depth, intrinsics, **fields)
+    if not 0 < depth_unit < math.inf:
+        raise MirrorSegError(
+            f"depth_unit is {depth_unit}; give the metres in one unit of depth, such as 0.0001."
+        )
+    standard = in_standard_units(depth, depth_unit)
+    raw_depth = None if standard is depth else (depth, depth_unit)
+    return Frame(rgb, standard, intrinsics, raw_depth=raw_depth, **fields)
+
+
+def checked_pose(pose: Pose | np.ndarray | None) -> Pose | None:
+    """A bare matrix leads to the frame `map`."""
+    if pose is None or isinstance(pose, Pose):
+        return pose
+    matrix = np.array(pose, float)
+    is_rigid = matrix.shape == (4, 4) and np.allclose(invert(matrix) @ matrix, np.eye(4), atol=1e-2)
+    if not is_rigid:
+        raise MirrorSegError(
+            "pose is no rigid transform; pass a 4x4 matrix from the optical frame to the world."
+        )
+    return Pose(matrix)
+
+
+def intrinsics_or_usual(intrinsics: Intrinsics | None, shape: tuple[int, ...]) -> Intrinsics:
+    """Planes are flat in inverse depth whatever the focal length, so a guess at it serves."""
+    return intrinsics or Intrinsics.from_field_of_view(_USUAL_FIELD_OF_VIEW_DEG, *shape[1::-1])
 
 
 @dataclass(frozen=True)
@@ -56,6 +125,11 @@ class Scan:
     range_max: float
     stamp_s: float = 0.0
     pose: Pose | None = None
+
+    @cached_property
+    def rays(self) -> np.ndarray:
+        """Unit vectors (3, beams)."""
+        return np.array([np.cos(self.angles), np.sin(self.angles), 0 * self.angles], np.float32)
 
 
 def same_shape(first: tuple[int, ...], second: tuple[int, ...]) -> bool:

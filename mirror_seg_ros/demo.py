@@ -25,8 +25,8 @@ from mirror_seg_core.errors import MirrorSegError
 from mirror_seg_core.files import write_image
 from mirror_seg_core.messages.images import stamp_ns
 from mirror_seg_core.messages.stream import decode_distances, decode_rgb
-from mirror_seg_core.pipeline import Result
 from mirror_seg_core.reports import pictures
+from mirror_seg_core.result import Result
 from mirror_seg_ros.camera import CameraPublisher, raw_messages
 from mirror_seg_ros.loopback import stay_on_loopback
 from mirror_seg_ros.running import Interrupt, run_with_ros

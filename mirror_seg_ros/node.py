@@ -44,7 +44,7 @@ class Run:
         if not wanted:
             return
         try:
-            frame = self.stream.process(self.stream.glimpse(colour, depth), depth, info)
+            frame = self.stream.process(self.stream.detect(colour, depth, info), depth, info)
             # All are built before any is sent, so that a frame that fails publishes nothing.
             messages = {
                 name: fill(self.outputs[name].msg_type(), fields)

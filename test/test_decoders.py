@@ -202,7 +202,7 @@ def test_intrinsics_follow_the_depth_scale():
 def process(segmenter, colour, depth, depth_frame="camera"):
     stream = Stream(segmenter)
     message = wire.message(depth, frame_id=depth_frame)
-    return stream.process(stream.glimpse(wire.message(colour), message), message, None)
+    return stream.process(stream.detect(wire.message(colour), message, None), message, None)
 
 
 def test_every_form_gives_the_clean_mask(segmenter, mirror_frames):

@@ -9,8 +9,8 @@ from mirror_seg_core import Intrinsics, MirrorSegError, repair_depth
 from mirror_seg_core.geometry.depth_rules import apply_depth_rules
 from mirror_seg_core.geometry.growth import grow
 from mirror_seg_core.geometry.planes.fitting import fit_regions
-from mirror_seg_core.geometry.region import FALLBACK_M
-from mirror_seg_core.geometry.surfaces import describe_surfaces
+from mirror_seg_core.geometry.planes.guess import NEAR_M
+from mirror_seg_core.geometry.region import describe_surfaces
 
 INTRINSICS = Intrinsics(130, 130, 80, 60)
 SHAPE = (120, 160)
@@ -91,7 +91,7 @@ def test_only_what_is_beyond_the_noise_counts_as_in_front():
 def test_a_mirror_that_fills_the_view_is_put_near():
     depth, mask = np.full(SHAPE, 4.0, np.float32), np.ones(SHAPE, bool)
     regions = fit_regions(depth, mask, INTRINSICS)
-    assert apply_depth_rules(depth, regions)[2] == pytest.approx(FALLBACK_M)
+    assert apply_depth_rules(depth, regions)[2] == pytest.approx(NEAR_M)
     assert [surface.confidence for surface in describe_surfaces(regions, mask)] == [0]
 
 

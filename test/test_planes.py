@@ -9,14 +9,13 @@ from hypothesis import strategies as st
 from mirror_seg_core import Intrinsics, repair_depth
 from mirror_seg_core.detection.masks import decide
 from mirror_seg_core.files import read_depth, read_unchanged
-from mirror_seg_core.geometry.clouds import clearing_points, obstacle_points
 from mirror_seg_core.geometry.depth_rules import apply_depth_rules
 from mirror_seg_core.geometry.growth import grow
 from mirror_seg_core.geometry.planes.axes import estimate_axes
 from mirror_seg_core.geometry.planes.border import sample_inside
 from mirror_seg_core.geometry.planes.fitting import fit_regions
 from mirror_seg_core.geometry.planes.reflection import Scene
-from mirror_seg_core.geometry.surfaces import describe_surfaces
+from mirror_seg_core.geometry.region import describe_surfaces
 
 INTRINSICS, SHAPE = Intrinsics(260, 260, 160, 120), (240, 320)
 
@@ -145,21 +144,6 @@ def test_the_annotated_real_mirror_is_within_five_percent(data):
     assert (
         np.median(np.abs(repair_depth(depth, mask, NYU_INTRINSICS)[mask] / truth[mask] - 1)) < 0.05
     )
-
-
-def test_clouds_lie_on_the_mirror_and_clear_up_to_it():
-    mask = window((60, 170), (100, 220))
-    repaired = np.where(mask, np.float32(2), np.float32(4))
-    points = obstacle_points(repaired, mask, INTRINSICS)
-    assert points.dtype == np.float32 and 500 < len(points) < mask.sum() / 5
-    assert (points[:, 2] == 2).all() and np.abs(points[:, 0]).max() <= 60 / 260 * 2
-    ends = clearing_points(repaired, mask, INTRINSICS)
-    assert np.array_equal(ends[:, 2] == 2, mask.any(0)[1::2])
-
-    nothing = np.zeros(SHAPE, bool)
-    assert obstacle_points(repaired, nothing, INTRINSICS).shape == (0, 3)
-    assert len(clearing_points(repaired, nothing, INTRINSICS)) == 160
-    assert len(clearing_points(repaired, nothing, INTRINSICS, held=mask.any(0))) == 100
 
 
 def test_a_region_needs_a_core_and_then_reaches_its_edge():

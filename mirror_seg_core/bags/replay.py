@@ -17,6 +17,7 @@ from mirror_seg_core.bags.camera import RecordedCamera
 from mirror_seg_core.bags.summary import Tally
 from mirror_seg_core.bags.truth import FolderTruth, TopicTruth, frame_name
 from mirror_seg_core.bags.writing import Write, open_bag
+from mirror_seg_core.detection.detector import Detections
 from mirror_seg_core.errors import MirrorSegError, one_line
 from mirror_seg_core.files import replacing, write_depth, write_image
 from mirror_seg_core.messages.images import stamp_ns
@@ -24,7 +25,6 @@ from mirror_seg_core.messages.outputs import OUTPUTS
 from mirror_seg_core.messages.receiver import Capture
 from mirror_seg_core.messages.stream import Processed, Stream
 from mirror_seg_core.overlap import overlapped
-from mirror_seg_core.pipeline import Glimpse
 from mirror_seg_core.reports import pictures
 
 PRODUCTS = ("bag", "summary.json", "report.html", "overlay.mp4", "frames")
@@ -53,16 +53,16 @@ def check_destination(out: Path, bag: Path, extras: Extras, overwrite: bool) -> 
 def replay(camera: RecordedCamera, stream: Stream, out: Path, extras: Extras) -> dict[str, Any]:
     """Write the products into `out` once they are whole, and return the summary."""
 
-    def glimpse(pair: Capture) -> tuple[Glimpse, float]:
+    def detect(pair: Capture) -> tuple[Detections, float]:
         started = time.perf_counter()
-        return stream.glimpse(pair.colour, pair.depth), time.perf_counter() - started
+        return stream.detect(pair.colour, pair.depth, pair.info), time.perf_counter() - started
 
     with replacing(out) as scratch:
         with ExitStack() as stack:
             sink = _Sink(stack, scratch, camera, extras)
             writer = stack.enter_context(ThreadPoolExecutor(1))
             writing, failed = writer.submit(lambda: None), 0
-            pairs = overlapped(glimpse, camera)
+            pairs = overlapped(detect, camera)
             for index, (pair, ahead) in enumerate(
                 tqdm(pairs, "Replaying", camera.expected, unit="frame", disable=None)
             ):

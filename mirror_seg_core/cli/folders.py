@@ -16,8 +16,9 @@ from mirror_seg_core.geometry.clouds import obstacle_points
 from mirror_seg_core.geometry.intrinsics import Intrinsics
 from mirror_seg_core.geometry.units import UnitCheck
 from mirror_seg_core.overlap import overlapped
-from mirror_seg_core.pipeline import MirrorSegmenter, Result
+from mirror_seg_core.pipeline import MirrorSegmenter
 from mirror_seg_core.reports import pictures
+from mirror_seg_core.result import Result
 from mirror_seg_core.results import Results
 
 PRODUCTS = ("mask", "overlay", "depth_filtered", "depth_repaired", "surfaces", "obstacles")

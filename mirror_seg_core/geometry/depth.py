@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 import cv2
 import numpy as np
 
@@ -61,10 +63,37 @@ def not_in_front(far: np.ndarray, surface: np.ndarray) -> np.ndarray:
     return far >= _beyond_noise(surface, -1)
 
 
+def behind_or_unmeasured(far: np.ndarray, surface: np.ndarray) -> np.ndarray:
+    """`far` is from `far_where_unmeasured`."""
+    return far > _beyond_noise(surface, 1)
+
+
 def behind(depth: np.ndarray, surface: np.ndarray) -> np.ndarray:
     """Where depth is measured, and farther than `surface` by more than its noise."""
     largest = UNMEASURED_MM if depth.dtype == np.uint16 else np.inf
     return (depth > _beyond_noise(surface, 1)) & (depth < largest)
+
+
+def noise_m(metres: np.ndarray) -> np.ndarray:
+    """By how much a measurement may be off a surface this far away."""
+    return NOISE_M + NOISE_SHARE * metres
+
+
+def in_standard_units(depth: np.ndarray, depth_unit: float | None) -> np.ndarray:
+    """Depth that counts in `depth_unit` metres, as uint16 millimetres or float32 metres."""
+    if depth.dtype == np.uint16:
+        if depth_unit is None or math.isclose(depth_unit, 0.001, rel_tol=1e-6):
+            return depth
+        return to_metres(depth) * np.float32(1000 * depth_unit)
+    return depth if depth_unit in (None, 1) else depth * np.float32(depth_unit)
+
+
+def in_units_of(raw: np.ndarray, depth_unit: float, metres: np.ndarray) -> np.ndarray:
+    """Valid float32 metres as valid depth of `raw`'s type and unit, no farther than `raw`."""
+    values = metres / np.float32(depth_unit)
+    if raw.dtype == np.uint16:
+        values = (values + 0.5).clip(1, UNMEASURED_MM - 1).astype(np.uint16)
+    return np.minimum(values, far_where_unmeasured(raw))
 
 
 def invalid_value(dtype: np.dtype) -> float:

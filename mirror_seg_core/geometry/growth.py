@@ -36,11 +36,11 @@ def grow(region: Region, depth: np.ndarray) -> Region:
     cells = cv2.dilate(cells.view(np.uint8), _MARGIN)
     spanned = cells.copy()
     spanned[own] = 1
-    window, reach = enlarge(cells, depth.shape, spanned, (grid[0].start, grid[1].start))
-    pixels = np.zeros(reach.shape, bool)
+    window, margin = enlarge(cells, depth.shape, spanned, (grid[0].start, grid[1].start))
+    pixels = np.zeros(margin.shape, bool)
     top, left = (old.start - new.start for old, new in zip(region.window, window, strict=True))
     pixels[top : top + len(region.pixels), left : left + region.pixels.shape[1]] = region.pixels
-    return replace(region, window=window, pixels=pixels, reach=reach)
+    return replace(region, window=window, pixels=pixels, margin=margin)
 
 
 def _surroundings(window: Window, shape: tuple[int, ...], cell: int) -> Window:

@@ -2,21 +2,22 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import cv2
 import numpy as np
 
 from mirror_seg_core.geometry.depth import FARTHEST_M, from_inverse
 from mirror_seg_core.geometry.intrinsics import Intrinsics
-from mirror_seg_core.geometry.odometry import Motion
+from mirror_seg_core.geometry.surfaces import MIRROR, Surface
 
-FALLBACK_M = 0.3
-"""Where a mirror is put when nothing tells where it is."""
+if TYPE_CHECKING:
+    from mirror_seg_core.geometry.planes.border import Samples
+
 NEAREST_M = 0.05
-FILLING_SHARE = 0.7
-"""A mask over this much of the view leaves too little to judge it by."""
-_TRUSTED_WITHIN_M = 3.0
+_OUTLINE_TOLERANCE_PX = 2
 
 Window = tuple[slice, slice]
 
@@ -44,42 +45,55 @@ def enlarge(
 
 @dataclass(frozen=True)
 class Region:
-    """`pixels` is a bool image of `window` (rows, columns).
+    """Where one surface meets a frame's rays. `pixels` is a bool image of `window` (rows, columns).
 
     Each row p of `planes` gives inverse depth as p . ray; the nearest of them is the surface.
     """
 
     window: Window
     pixels: np.ndarray
+    """Those that the network flagged."""
     intrinsics: Intrinsics
     planes: np.ndarray
     confidence: float
     farthest: float
     """A limit in metres, for where a plane runs off towards its horizon."""
-    trust: float = 0
-    """Grows with each frame that finds these planes where the frame before expected them."""
-    reach: np.ndarray | None = None
-    """Further pixels of `window`, which belong to the mirror if they are measured behind it."""
+    kind: str = MIRROR
+    border: Samples | None = None
+    """The depth round it; None if too little was measured to fit a plane to."""
+    down: np.ndarray | None = None
+    """The unit vector that its planes were fitted with."""
+    margin: np.ndarray | None = None
+    """Further pixels of `window`, which belong to the surface if they are measured behind it..."""
+    fills_holes: bool = False
+    """...or, with this, not measured at all."""
+    surface: Surface | None = None
+    """The known surface that it shows."""
 
     @property
     def distance(self) -> float:
         """Metres from the camera to the first plane."""
         return 1 / float(np.linalg.norm(self.planes[0]))
 
-    @property
-    def is_trusted(self) -> bool:
-        return self.trust >= 1.5 and self.distance < _TRUSTED_WITHIN_M
-
-    def after(self, motion: Motion) -> Region:
-        """With its planes as the moved camera sees them, but no nearer than the fallback."""
-        lengths = np.linalg.norm(self.planes, axis=1)
-        left = np.maximum(1 - self.planes @ motion.step, np.minimum(FALLBACK_M * lengths, 1))
-        return replace(self, planes=self.planes @ motion.rotation / left[:, None])
+    def by_plane(self) -> list[Region]:
+        """One region for each plane, with the pixels where that plane is the nearest."""
+        if len(self.planes) == 1:
+            return [self]
+        first, second = self.inverse_depths(self.window)
+        return [
+            replace(
+                self,
+                pixels=self.pixels & own,
+                margin=None if self.margin is None else self.margin & own,
+                planes=plane[None],
+            )
+            for plane, own in zip(self.planes, (first >= second, first < second), strict=True)
+        ]
 
     def inverse_depths(self, window: Window) -> list[np.ndarray]:
         """Of each plane. The window's slices may have steps."""
         rows, columns = (np.arange(s.start, s.stop, s.step, dtype=np.float32) for s in window)
-        fx, fy, cx, cy = map(float, vars(self.intrinsics).values())
+        (fx, _, cx), (_, fy, cy), _ = self.intrinsics.matrix.tolist()
         return [
             (b / fy * rows + (c - a * cx / fx - b * cy / fy))[:, None] + a / fx * columns
             for a, b, c in self.planes.tolist()
@@ -92,3 +106,32 @@ class Region:
             np.maximum(inverse, other, out=inverse)
         inverse.clip(1 / min(self.farthest, FARTHEST_M), 1 / NEAREST_M, out=inverse)
         return from_inverse(inverse, dtype)
+
+
+def describe_surfaces(regions: Sequence[Region], mask: np.ndarray) -> list[Surface]:
+    """One for each known surface, or else each plane, that still has pixels in the final `mask`."""
+    found: dict[int, tuple[Region, list[np.ndarray]]] = {}
+    parts = (part for region in regions for part in region.by_plane())
+    for number, part in enumerate(parts, 1):
+        pixels = part.pixels if part.margin is None else part.pixels | part.margin
+        contours, _ = cv2.findContours(
+            (pixels & mask[part.window]).view(np.uint8),
+            cv2.RETR_EXTERNAL,
+            cv2.CHAIN_APPROX_SIMPLE,
+            offset=(part.window[1].start, part.window[0].start),
+        )
+        if contours:
+            key = part.surface.id if part.surface else -number
+            found.setdefault(key, (part, []))[1].extend(contours)
+    return [_visible_surface(region, contours) for region, contours in found.values()]
+
+
+def _visible_surface(region: Region, contours: list[np.ndarray]) -> Surface:
+    hull = cv2.convexHull(np.concatenate(contours))
+    columns, rows = cv2.approxPolyDP(hull, _OUTLINE_TOLERANCE_PX, closed=True)[:, 0].T
+    rays, plane, offset = region.intrinsics.rays(columns, rows), region.planes[0], region.distance
+    outline = rays / np.clip(rays @ plane, 1 / region.farthest, 1 / NEAREST_M)[:, None]
+    geometry = -plane * offset, offset, outline, region.confidence
+    if known := region.surface:
+        return Surface(*geometry, known.kind, known.id, known.state, known.belief)
+    return Surface(*geometry, region.kind)

@@ -1,53 +1,48 @@
-"""Mirrors as polygons in space."""
+"""Mirrors and glass as polygons in space."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Literal
 
-import cv2
 import numpy as np
 
-from mirror_seg_core.geometry.region import NEAREST_M, Region
+from mirror_seg_core.geometry.rigid import cross
+
+MIRROR, GLASS = "mirror", "glass"
+State = Literal["tentative", "confirmed", "drawn"]
 
 
 @dataclass(frozen=True)
 class Surface:
-    """normal . point + offset = 0, in metres, in the camera's optical frame."""
+    """normal . point + offset = 0, in metres: in the optical frame in a `Result`, and in the world
+    frame in a map."""
 
     normal: np.ndarray
-    """A unit vector that faces the camera."""
+    """A unit vector. In a `Result` it faces the camera."""
     offset: float
     outline: np.ndarray
-    """The corners (n, 3) of the convex hull of what is visible."""
+    """The corners (n, 3) of a convex polygon. In a `Result`, of what is visible."""
     confidence: float
-    """How well the border supports the plane, up to 1; 0 if it is remembered or a fallback."""
+    """How well the border supports the plane, up to 1. In a `Result` it is 0 for a plane that this
+    frame did not measure: one that is remembered, drawn or guessed."""
+    kind: str = MIRROR
+    id: int = 0
+    """Stays the same while a tracker knows the surface; 0 without one."""
+    state: State = "tentative"
+    belief: float = 0.5
+    """That the surface is real, from 0 to 1."""
 
 
-def _pixels_of_planes(region: Region, mask: np.ndarray) -> list[np.ndarray]:
-    pixels = mask[region.window] & (
-        region.pixels if region.reach is None else region.pixels | region.reach
-    )
-    if len(region.planes) == 1:
-        return [pixels]
-    first, second = region.inverse_depths(region.window)
-    return [pixels & (first >= second), pixels & (first < second)]
+def plane_of(corners: np.ndarray) -> tuple[np.ndarray, float]:
+    """The normal and the offset of a flat polygon (n, 3)."""
+    centre = corners.mean(0)
+    normal = cross(corners - centre, np.roll(corners, -1, 0) - centre).sum(0)
+    normal /= max(np.sqrt(normal @ normal), 1e-12)
+    return normal, -float(normal @ centre)
 
 
-def describe_surfaces(regions: Sequence[Region], mask: np.ndarray) -> list[Surface]:
-    """One surface for each plane that still has pixels in the final `mask`."""
-    surfaces = []
-    for region in regions:
-        corner = region.window[1].start, region.window[0].start
-        for plane, pixels in zip(region.planes, _pixels_of_planes(region, mask), strict=True):
-            outlines, _ = cv2.findContours(
-                pixels.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE, offset=corner
-            )
-            if outlines:
-                hull = cv2.approxPolyDP(cv2.convexHull(np.concatenate(outlines)), 2, closed=True)
-                rays = region.intrinsics.rays(hull[:, 0, 0], hull[:, 0, 1])
-                inverse = np.clip(rays @ plane, 1 / region.farthest, 1 / NEAREST_M)
-                offset = 1 / float(np.linalg.norm(plane))
-                outline = rays / inverse[:, None]
-                surfaces.append(Surface(-plane * offset, offset, outline, region.confidence))
-    return surfaces
+def as_quads(corners: np.ndarray) -> np.ndarray:
+    """(q, 4, 3) that together cover a convex polygon (n, 3)."""
+    last = len(corners) - 1
+    return corners[[(0, k, k + 1, min(k + 2, last)) for k in range(1, last, 2)]]

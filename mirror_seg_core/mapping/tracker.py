@@ -1,88 +1,240 @@
-"""What carries over from one frame of a stream to the next."""
+"""The way in to the memory of surfaces, for one camera or several, and for a lidar."""
 
 from __future__ import annotations
 
-from collections import deque
-from collections.abc import Sequence
+import itertools
+import threading
+from collections import defaultdict
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from mirror_seg_core.geometry.odometry import Motion, Odometer
-from mirror_seg_core.geometry.region import FILLING_SHARE, Region
-from mirror_seg_core.mapping.holding import Hold
+from mirror_seg_core.detection.detector import Detections
+from mirror_seg_core.errors import MirrorSegError
+from mirror_seg_core.frame import Frame, Pose, Scan, checked_pose, intrinsics_or_usual
+from mirror_seg_core.geometry.rigid import distance_and_angle, invert
+from mirror_seg_core.geometry.surfaces import Surface
+from mirror_seg_core.mapping.camera_state import CameraState, Look, Placement
+from mirror_seg_core.mapping.costmap_clouds import Clouds
+from mirror_seg_core.mapping.odometry import Match
+from mirror_seg_core.mapping.projection import Hits, project_detections, project_onto_scan
+from mirror_seg_core.mapping.short_memory import LONGEST_GAP_S, OwnPose
+from mirror_seg_core.mapping.surfaces_file import read_surfaces, write_surfaces
+from mirror_seg_core.mapping.view import View
+from mirror_seg_core.mapping.world import World
 
-MAX_GAP_S = 0.5
-_RISE, _FALL = 0.9, 0.3
-_RECENT_FRAMES = 4
-_BLIND_SPEED, _TOP_SPEED = 1.5, 2.5
-"""In m/s: what is assumed when a mirror fills the view and depth does not tell, and the most that
-is believed."""
+if TYPE_CHECKING:
+    from mirror_seg_core.result import Result
+
+_TOP_SPEED_M_S, _JUMP_M = 3.0, 0.4
+"""A pose that moves by more than these allow has jumped."""
+_FRESH_SCAN_S = 0.5
+_LOST_WITH_A_VIEW_S, _SURE_PLANE = 0.3, 0.5
+"""A camera that has been lost this long, and sees a mirror's border this well, starts afresh."""
+_NOT_CONNECTED = (
+    "The surfaces in {} do not apply until TF connects their frame {!r} to the camera; "
+    "start localisation, or correct `frame` in the file."
+)
+
+
+class NoMemory:
+    """For a plain call: it projects one frame's own detections."""
+
+    def __init__(self) -> None:
+        self._detections: Detections | None = None
+
+    def locate(self, frame: Frame) -> Frame:
+        return frame
+
+    def update(self, frame: Frame, detections: Detections) -> None:
+        self._detections = detections
+
+    def project(self, frame: Frame) -> Hits:
+        regions = self._detections.regions if self._detections else []
+        return Hits(project_detections(regions, np.asarray(frame.depth)), self._detections)
 
 
 class Tracker:
-    """Smooths predictions and remembers planes. Pass `tracker.at(stamp)` with every frame."""
+    """Remembers surfaces. Pass `tracker.at(stamp)` with every frame.
+
+    Frames with a pose share one lasting map. For the others, each camera has a short memory that
+    rests on its own odometry. Without `smoothing`, masks and depths leave out what is only
+    tentatively remembered, unless the frame cannot judge it; clouds and scans never do.
+
+    Each camera's frames must be located in order. All else may be called from any thread.
+    """
 
     def __init__(self, smoothing: bool = True) -> None:
         self.smoothing = smoothing
-        self._stamp, self._elapsed_s = -np.inf, 0.0
-        self._forget()
+        self.stamp_s = 0.0
+        self.pose: Pose | None = None
+        ids = itertools.count(1)
+        self._world = World(ids)
+        self._cameras: dict[str, CameraState] = defaultdict(lambda: CameraState(ids))
+        self._scan: Scan | None = None
+        self._changing, self._saving = threading.Lock(), threading.Lock()
 
-    def _forget(self) -> None:
-        self.regions: Sequence[Region] = ()
-        self.mask: np.ndarray | None = None
-        self._probability: np.ndarray | None = None
-        self._columns: deque[np.ndarray] = deque(maxlen=_RECENT_FRAMES)
-
-    def at(self, stamp_s: float) -> Tracker:
-        """Move on to this time, and forget everything if it went backwards or skipped."""
-        self._stamp, self._elapsed_s = stamp_s, stamp_s - self._stamp
-        if not (self.smoothing and 0 <= self._elapsed_s <= MAX_GAP_S):
-            self._forget()
+    def at(self, stamp_s: float, pose: Pose | np.ndarray | None = None) -> Tracker:
+        """Say when the next frame was taken and, if known, where: 4x4, from its optical frame to a
+        world frame whose z points up from the floor."""
+        self.stamp_s, self.pose = float(stamp_s), checked_pose(pose)
         return self
 
-    def smooth(self, probability: np.ndarray) -> np.ndarray:
-        """Quick to believe in a mirror, and slower to let it go."""
-        earlier = self._probability
-        if earlier is not None and earlier.shape == probability.shape:
-            change = probability - earlier
-            probability = earlier + np.maximum(_RISE * change, _FALL * change)
-        self._probability = probability
-        return probability
+    def locate(self, frame: Frame) -> Frame:
+        """The frame with a pose: its own if that connects to the map, or else from odometry."""
+        if frame.depth is None:
+            return frame
+        with self._changing:
+            camera = self._cameras[frame.camera]
+            before, elapsed_s = camera.placement, frame.stamp_s - camera.stamp_s
+            if frame.pose and frame.intrinsics:
+                self._world.follow(frame.pose)
+            placement = self._place(frame)
+            was_in_world = before is not None and before.map is self._world.map
+            if before and placement and was_in_world:
+                self._check_for_jump(before, placement, elapsed_s)
+            elif before and was_in_world != bool(placement):
+                self._hand_over(camera, before, placement, elapsed_s)
+            is_paced = (
+                camera.look is not None and camera.look.detections.frame.stamp_s != camera.stamp_s
+            )
+            if placement is None:
+                frame = frame.with_pose(camera.memory.locate(frame, elapsed_s, is_paced))
+            camera.stamp_s, camera.placement = frame.stamp_s, placement or self._place(frame)
+        return frame
 
-    def carry_over(
-        self, rgb: np.ndarray, depth: np.ndarray, mask: np.ndarray
-    ) -> tuple[np.ndarray, list[Region]]:
-        """This frame's mask with what is held, and the last frame's regions as they lie now."""
-        self._flagged, motion = mask, self._motion(rgb, depth)
-        if motion is None:
-            self._odometer, self._hold, self._speed = Odometer(rgb, depth), Hold(), 0.0
-            self.regions = ()
-            return mask, []
-        regions = [region.after(motion) for region in self.regions]
-        return self._hold.follow(regions[0], motion, self._elapsed_s, mask), regions
+    def update(self, frame: Frame, detections: Detections) -> None:
+        """Weigh a located frame's evidence. Newer frames may have been located meanwhile."""
+        if frame.depth is None:
+            return
+        with self._changing:
+            camera, placement = self._cameras[frame.camera], self._placement(frame)
+            is_sure = any(region.confidence > _SURE_PLANE for region in detections.regions)
+            if (
+                placement.match is not Match.SAME
+                and is_sure
+                and camera.memory.lost_for_s(frame.stamp_s) > _LOST_WITH_A_VIEW_S
+            ):
+                camera.memory.restart(frame)
+            outcome = None
+            if placement.match is Match.SAME and placement.map in (
+                self._world.map,
+                camera.memory.map,
+            ):
+                down = detections.down if placement.floor_z is None else -placement.to_world[2, :3]
+                intrinsics = intrinsics_or_usual(frame.intrinsics, frame.depth.shape)
+                view = View(frame.depth, intrinsics, placement.to_world, down, placement.floor_z)
+                scan = self._fresh_scan(frame) if placement.map.is_lasting else None
+                outcome = placement.map.update(view, detections, scan)
+                camera.held = outcome.held
+                if placement.map.tracks and not placement.map.is_lasting:
+                    camera.memory.start(frame, placement.to_world)
+            camera.look = Look(detections, placement, outcome)
 
-    def _motion(self, rgb: np.ndarray, depth: np.ndarray) -> Motion | None:
-        """None if there is no mirror to follow, or the scene is another."""
-        if self.mask is None or self.mask.shape != depth.shape or not self.regions:
-            return None
-        blind = np.count_nonzero(self.mask) > FILLING_SHARE * depth.size
-        guess = (_BLIND_SPEED if blind else self._speed) * self._elapsed_s
-        return self._odometer.step(rgb, depth, self.regions[0].intrinsics, guess)
+    def project(self, frame: Frame) -> Hits:
+        """The known surfaces along a located frame's rays."""
+        hits = self._cameras[frame.camera].project(frame, self._placement(frame), self.smoothing)
+        if waits_for := self._world.waits_for:
+            hits.warnings["map frame"] = _NOT_CONNECTED.format(self._world.path, waits_for)
+        return hits
 
-    def remember(self, regions: Sequence[Region], mask: np.ndarray) -> None:
-        """`regions` come largest first, and `mask` is the final one."""
-        if regions:
-            self._hold.update(regions[0], self._flagged, mask)
-        if regions and self.regions:
-            advance = self.regions[0].distance - regions[0].distance
-            if abs(advance) < _TOP_SPEED * self._elapsed_s:
-                self._speed += 0.5 * (advance / self._elapsed_s - self._speed)
-        if self.mask is not None and self.mask.shape != mask.shape:
-            self._columns.clear()
-        self.regions, self.mask = regions, mask.copy()
-        self._columns.append(np.asarray(mask.any(0)))
+    def clouds(self, frame: Frame, result: Result) -> Clouds:
+        """For a costmap, from a located frame and its result."""
+        if result.repaired_depth is None:
+            raise MirrorSegError("A frame without depth has no clouds; pass depth with it.")
+        camera = self._cameras[frame.camera]
+        return camera.clouds(frame, self._placement(frame), result.repaired_depth, result.mask)
+
+    def repair_scan(self, scan: Scan) -> tuple[np.ndarray, np.ndarray]:
+        """Ranges for costmaps, which end on the first known surface, and for SLAM, which are NaN
+        through a confirmed or drawn mirror. Without a pose they stay as they are."""
+        if scan.pose is None:
+            return scan.ranges, scan.ranges
+        if self._changing.acquire(blocking=False):
+            try:
+                self._world.follow(scan.pose)
+            finally:
+                self._changing.release()
+        pose, self._scan = self._world.place(scan.pose), scan
+        if pose is None:
+            return scan.ranges, scan.ranges
+        return project_onto_scan(self._world.map.index, scan, pose.matrix)
 
     @property
-    def recent_columns(self) -> np.ndarray:
-        """Which image columns showed a mirror in the last few frames."""
-        return np.any(self._columns, axis=0)
+    def surfaces(self) -> list[Surface]:
+        """The lasting map, in `world_frame`."""
+        index = self._world.map.index
+        return [surface for surface in index.surfaces if surface.id not in index.refuted]
+
+    @property
+    def world_frame(self) -> str | None:
+        return self._world.frame
+
+    @property
+    def file_frame(self) -> str | None:
+        return self._world.file.frame if self._world.file else None
+
+    def load(self, path: str | Path) -> None:
+        """Start from a surfaces file, in place of all that is known."""
+        path = Path(path).expanduser()
+        file = read_surfaces(path)
+        with self._changing:
+            self._world.load(file, path)
+
+    def save(self, path: str | Path) -> None:
+        """Write the confirmed surfaces, beside all that a person wrote in the loaded file."""
+        path = Path(path).expanduser()
+        with self._saving:
+            with self._changing:
+                world = self._world
+                frame, learned, loaded = world.waits_for or world.frame, world.learned(), world.path
+            if frame is None:
+                raise MirrorSegError("There is no map to save; it needs poses, as TF gives them.")
+            write_surfaces(path, frame, learned, None if path.exists() else loaded)
+
+    def clear(self) -> None:
+        """Forget all that was learned. What a person drew stays."""
+        with self._changing:
+            self._world.clear()
+            for camera in self._cameras.values():
+                camera.memory.forget()
+
+    def _place(self, frame: Frame) -> Placement | None:
+        pose = frame.pose
+        if isinstance(pose, OwnPose) and pose.map:
+            return Placement(pose.map, pose.matrix, match=pose.match)
+        if pose and frame.intrinsics and (placed := self._world.place(pose)):
+            return Placement(self._world.map, placed.matrix, placed.floor_z)
+        return None
+
+    def _placement(self, frame: Frame) -> Placement:
+        """A frame that has lost its connection since it was located is in no map at all."""
+        memory = self._cameras[frame.camera].memory
+        return self._place(frame) or Placement(memory.map, memory.to_world, match=Match.DIFFERENT)
+
+    def _check_for_jump(self, before: Placement, now: Placement, elapsed_s: float) -> None:
+        """One that odometry does not tell of: a bag has looped, or the robot was carried."""
+        moved_m = distance_and_angle(before.to_world, now.to_world)[0]
+        if elapsed_s < 0 or moved_m > _JUMP_M + _TOP_SPEED_M_S * elapsed_s:
+            self._world.jump()
+
+    def _hand_over(
+        self, camera: CameraState, before: Placement, now: Placement | None, elapsed_s: float
+    ) -> None:
+        """TF has come or stopped. What is nearby goes on, as if the camera had not moved since."""
+        world, own = self._world.map, camera.memory.map
+        camera.memory.forget()
+        if not 0 <= elapsed_s <= LONGEST_GAP_S:
+            return
+        if now is None:
+            camera.memory.map.copy_nearby(world, before.to_world, invert(before.to_world))
+        elif before.match is Match.SAME:
+            world.copy_nearby(own, before.to_world, now.to_world @ invert(before.to_world))
+
+    def _fresh_scan(self, frame: Frame) -> Scan | None:
+        scan = self._scan
+        if scan is None or scan.pose is None or abs(scan.stamp_s - frame.stamp_s) > _FRESH_SCAN_S:
+            return None
+        return replace(scan, pose=self._world.place(scan.pose))

@@ -11,8 +11,7 @@ from typing import Any, NamedTuple
 import cv2
 import numpy as np
 
-from mirror_seg_core.geometry.clouds import clearing_points, obstacle_points
-from mirror_seg_core.geometry.intrinsics import Intrinsics
+from mirror_seg_core.mapping.costmap_clouds import Clouds
 from mirror_seg_core.messages.images import (
     Message,
     calibration_field,
@@ -44,13 +43,11 @@ def _image(pick: Callable[[Processed], Any]) -> Output:
     )
 
 
-def _cloud(pick: Callable[[Processed, np.ndarray, Intrinsics], np.ndarray]) -> Output:
+def _cloud(pick: Callable[[Clouds], np.ndarray]) -> Output:
     def fields(frame: Processed) -> Fields | None:
-        if frame.intrinsics is None or frame.result.repaired_depth is None:
+        if frame.clouds is None:
             return None
-        points = np.ascontiguousarray(
-            pick(frame, frame.result.repaired_depth, frame.intrinsics), "<f4"
-        )
+        points = np.ascontiguousarray(pick(frame.clouds), "<f4")
         return {
             "header": header_fields(frame.header),
             "height": 1,
@@ -119,14 +116,8 @@ OUTPUTS = {
     "depth_filtered": _image(lambda f: f.result.filtered_depth),
     "depth_repaired": _image(lambda f: f.result.repaired_depth),
     "camera_info": Output("sensor_msgs/msg/CameraInfo", _camera_info),
-    "obstacles": _cloud(
-        lambda f, depth, intrinsics: obstacle_points(depth, f.result.mask, intrinsics)
-    ),
-    "clearing": _cloud(
-        lambda f, depth, intrinsics: clearing_points(
-            depth, f.result.mask, intrinsics, f.recent_columns
-        )
-    ),
+    "obstacles": _cloud(lambda clouds: clouds.obstacles),
+    "clearing": _cloud(lambda clouds: clouds.clearing),
     "overlay": _image(lambda f: pictures.overlay(f.rgb, f.result.mask)),
     "surfaces": Output("visualization_msgs/msg/MarkerArray", _surfaces),
 }

@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
 
+from mirror_seg_core.detection.detector import Detections
 from mirror_seg_core.errors import MirrorSegError
-from mirror_seg_core.frame import check_same_view
+from mirror_seg_core.frame import check_same_view, make_frame
 from mirror_seg_core.geometry.depth import to_metres
 from mirror_seg_core.geometry.intrinsics import Intrinsics
+from mirror_seg_core.mapping.costmap_clouds import Clouds
 from mirror_seg_core.mapping.tracker import Tracker
 from mirror_seg_core.messages import compressed, images
 from mirror_seg_core.messages.images import Message
-from mirror_seg_core.pipeline import Glimpse, MirrorSegmenter, Result
+from mirror_seg_core.pipeline import MirrorSegmenter
+from mirror_seg_core.result import Result
 
 _REGISTER = (
     "register depth to colour (RealSense: align_depth.enable, Orbbec: depth_registration, "
@@ -31,8 +35,7 @@ class Processed:
     info: Message | None
     intrinsics: Intrinsics | None
     result: Result
-    recent_columns: np.ndarray
-    """The image columns that showed a mirror in the last few frames."""
+    clouds: Clouds | None
     warnings: dict[str, str]
 
 
@@ -57,36 +60,35 @@ class Stream:
         self.segmenter, self.assume_registered = segmenter, assume_registered
         self.tracker = Tracker(smoothing)
 
-    def glimpse(self, colour: Message, depth: Message) -> Glimpse:
+    def detect(self, colour: Message, depth: Message, info: Message | None) -> Detections:
         """Keeps no state, so it may run ahead of `process`."""
         rgb, values = decode_rgb(colour), decode_distances(depth)
         self._check_registered(colour, depth, rgb, values)
-        return self.segmenter.glimpse(rgb, values)
-
-    def process(self, glimpse: Glimpse, depth: Message, info: Message | None) -> Processed:
-        """`depth` is the message that `glimpse` came from."""
-        rgb, values = glimpse.rgb, np.asarray(glimpse.depth)
-        warnings, intrinsics = {}, None
-        try:
+        intrinsics = None
+        with suppress(MirrorSegError):
             intrinsics = images.decode_intrinsics(info, values.shape[1], values.shape[0])
+        frame = make_frame(rgb, values, intrinsics, stamp_s=images.stamp_ns(depth) / 1e9)
+        return self.segmenter.detector(frame)
+
+    def process(self, detections: Detections, depth: Message, info: Message | None) -> Processed:
+        """`depth` is the message that `detections` came from."""
+        frame = self.tracker.locate(detections.frame)
+        self.tracker.update(frame, detections)
+        result = self.segmenter.answer(frame, self.tracker, detections)
+        values, warnings, clouds = np.asarray(frame.depth), dict(result.warnings), None
+        try:
+            images.decode_intrinsics(info, values.shape[1], values.shape[0])
+            clouds = self.tracker.clouds(frame, result)
         except MirrorSegError as error:
             warnings["intrinsics"] = f"{error} Until then there are no obstacles or surfaces."
-        tracker = self.tracker.at(images.stamp_ns(depth) / 1e9)
-        result = self.segmenter.conclude(glimpse, intrinsics, tracker)
-
         if not to_metres(values[::8, ::8]).any() and not to_metres(values).any():
             warnings["no depth"] = (
                 "The depth image holds no measurement, so the mask rests on colour alone; "
                 "check the sensor's emitter and range."
             )
-        elif any(region.confidence == 0 for region in tracker.regions):
-            warnings["no border"] = (
-                "A mirror has no measured border, so it is put at its last known plane or very "
-                "near; back away to see its edge."
-            )
-        recent = tracker.recent_columns
+        info = frame.intrinsics and info
         return Processed(
-            depth.header, rgb, values, intrinsics and info, intrinsics, result, recent, warnings
+            depth.header, frame.rgb, values, info, frame.intrinsics, result, clouds, warnings
         )
 
     def _check_registered(

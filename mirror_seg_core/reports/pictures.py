@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from mirror_seg_core.geometry.depth import to_metres
-from mirror_seg_core.pipeline import Result
+from mirror_seg_core.result import Result
 
 _TINT = (255, 0, 200)
 _FARTHEST_M = 8

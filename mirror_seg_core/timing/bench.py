@@ -24,7 +24,7 @@ PAPER_MODELS = {
 }
 SIZES = ((424, 240), (640, 480), (1280, 720))
 _BASELINE = "rgrcm"
-_STAGES = ("inputs", "network", "mask", "planes", "depths")
+_STAGES = ("odometry", "inputs", "network", "planes", "map", "depths", "clouds")
 T = TypeVar("T")
 Row = dict[str, Any]
 

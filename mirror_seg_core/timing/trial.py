@@ -12,11 +12,14 @@ from pathlib import Path
 
 import numpy as np
 
+from mirror_seg_core.frame import make_frame
+from mirror_seg_core.mapping.tracker import Tracker
 from mirror_seg_core.pipeline import MirrorSegmenter
 
 Size = tuple[int, int]
 WHOLE = "whole"
 _FEWEST_FRAMES = 3
+_CLIP_RATE_HZ = 10
 
 
 @dataclass(frozen=True)
@@ -72,16 +75,28 @@ def measure(trial: Trial, launched: float) -> Outcome:
 def _time_frames(segmenter: MirrorSegmenter, size: Size, seconds: float) -> Timing:
     from mirror_seg_core.timing.clip import clip_frames  # Reading bags is no part of start-up.
 
-    frames = cycle(clip_frames(*size))
+    # There and back, so that the tracker follows one unbroken drive.
+    clip, tracker = clip_frames(*size), Tracker()
+    frames = cycle(clip + clip[-2:0:-1])
     segmenter.predictor.warm_up(*size)
     laps: list[tuple[str, float]] = []
-    segmenter.on_stage = lambda name: laps.append((name, time.perf_counter()))
+    segmenter.detector.on_stage = lambda name: laps.append((name, time.perf_counter()))
     spent: dict[str, list[float]] = defaultdict(list)
     while len(spent[WHOLE]) < _FEWEST_FRAMES or sum(spent[WHOLE]) < seconds:
         frame = next(frames)
         laps.clear()
         started = last = time.perf_counter()
-        segmenter(frame.rgb, frame.depth, frame.intrinsics)
+        stamp_s = len(spent[WHOLE]) / _CLIP_RATE_HZ
+        located = tracker.locate(
+            make_frame(frame.rgb, frame.depth, frame.intrinsics, stamp_s=stamp_s)
+        )
+        segmenter.detector.on_stage("odometry")
+        detections = segmenter.detector(located)
+        tracker.update(located, detections)
+        result = segmenter.answer(located, tracker, detections)
+        segmenter.detector.on_stage("depths")
+        tracker.clouds(located, result)
+        segmenter.detector.on_stage("clouds")
         spent[WHOLE].append(time.perf_counter() - started)
         for name, now in laps:
             spent[name].append(now - last)

@@ -16,6 +16,19 @@ from mirror_seg_core.geometry.patches import find_patches
 
 
 @dataclass(frozen=True)
+class Gravity:
+    """What is known of the vertical before the depth is looked at."""
+
+    down: np.ndarray
+    """A unit vector in the optical frame: from the pose, or else the picture's own down."""
+    height_m: float | None = None
+    """Of the camera above the floor. With it, `down` is from the pose, and exact."""
+
+
+UPRIGHT = Gravity(np.array([0.0, 1.0, 0.0]))
+
+
+@dataclass(frozen=True)
 class Axes:
     """Unit vectors at right angles, in the camera's optical frame."""
 
@@ -26,10 +39,10 @@ class Axes:
     """From 0 to 1: how well the walls keep to them."""
 
 
-def estimate_axes(depth: np.ndarray, intrinsics: Intrinsics) -> Axes:
+def estimate_axes(depth: np.ndarray, intrinsics: Intrinsics, gravity: Gravity = UPRIGHT) -> Axes:
     planes = find_patches(depth, intrinsics).planes
     normals = planes / np.sqrt((planes * planes).sum(0))
-    down = _down(normals)
+    down = _down(normals, gravity.down) if gravity.height_m is None else gravity.down
     x, y, z = down.tolist()
     level = np.array([[y, -x, 0], [x * z, y * z, -x * x - y * y]]) / max(np.hypot(x, y), 1e-6)
     sideways, forward = level @ normals[:, np.abs(down @ normals) < 0.25]
@@ -40,14 +53,14 @@ def estimate_axes(depth: np.ndarray, intrinsics: Intrinsics) -> Axes:
     return Axes(down, np.array([[cos, sin], [-sin, cos]]) @ level, float(abs(mean)))
 
 
-def _down(normals: np.ndarray) -> np.ndarray:
-    """The direction, near the image's down, that most surfaces lie along or across."""
-    down = np.array([0.0, 1.0, 0.0])
+def _down(normals: np.ndarray, assumed: np.ndarray) -> np.ndarray:
+    """The direction, near the `assumed` one, that most surfaces lie along or across."""
+    down = assumed
     for limit in (0.6, 0.3, 0.15):
         along = np.abs(down @ normals)
         weights = (along < limit) - 1.0 * (along > np.sqrt(1 - limit**2))
         # The last term keeps the estimate where it is when the surfaces leave it open.
         cost = (normals * weights) @ normals.T - 3 * down * down[:, None]
         best = cv2.eigen(cost)[2][2]
-        down = best if best[1] > 0 else -best
+        down = best if best @ assumed > 0 else -best
     return down

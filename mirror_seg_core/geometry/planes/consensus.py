@@ -144,13 +144,10 @@ def _stand_out(wall: np.ndarray, evidence: Evidence) -> np.ndarray:
     return (wall * distance + lean * down) / (distance - shift)
 
 
-def find_planes(evidence: Evidence, remembered: np.ndarray) -> tuple[np.ndarray, float]:
-    """One plane or two (n, 3), of which the nearer is the surface, and a confidence in (0, 1].
-
-    `remembered` (m, 3) are planes from the frame before, which compete with the new candidates.
-    """
+def find_planes(evidence: Evidence) -> tuple[np.ndarray, float]:
+    """One plane or two (n, 3), of which the nearer is the surface, and a confidence in (0, 1]."""
     axes = evidence.axes
-    planes = np.concatenate([remembered, _candidates(evidence)], dtype=np.float32)
+    planes = _candidates(evidence)
     on_border, on_inside = evidence.border.predict(planes), evidence.inside.predict(planes)
     lengths = np.sqrt((planes * planes).sum(1))
     normals = planes / lengths[:, None]

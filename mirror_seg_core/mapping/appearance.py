@@ -1,0 +1,77 @@
+"""How a known surface lies in one view, and whether that view can judge it."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+import numpy as np
+
+from mirror_seg_core.geometry.rigid import transform_points
+from mirror_seg_core.geometry.surfaces import Surface
+from mirror_seg_core.mapping.view import Comparison, View, compare_depths
+
+_BORDER_CELLS = 2
+_FILLING_SHARE = 0.5
+"""Of the view. The network needs to see more than a mirror's inside."""
+_NEAR_M, _NEAR_SHARE = 0.8, 0.15
+"""Nor can it judge one this near that takes this share of the view."""
+_HIDDEN_SHARE = 0.5
+_EDGE_ON_M = 0.01
+
+
+def optical_plane(normal: np.ndarray, offset: float, to_world: np.ndarray) -> np.ndarray:
+    """A plane of the world as the p for which p . ray is the inverse depth."""
+    height = float(normal @ to_world[:3, 3]) + offset
+    return normal @ to_world[:3, :3] / -np.copysign(max(abs(height), _EDGE_ON_M), height)
+
+
+def plane_depths(plane: np.ndarray, rays: np.ndarray) -> np.ndarray:
+    """Metres along rays (3, n); NaN where they point away from it."""
+    inverse = plane.astype(np.float32) @ rays
+    return 1 / np.where(inverse > 1e-3, inverse, np.float32(np.nan))
+
+
+def share(part: np.ndarray, whole: np.ndarray) -> float:
+    """Of the true entries of `whole`, those that are true in `part`."""
+    return np.count_nonzero(part & whole) / max(np.count_nonzero(whole), 1)
+
+
+class Appearance:
+    def __init__(self, view: View, surface: Surface, cells: np.ndarray) -> None:
+        """`cells` are those whose rays meet it before any other known surface."""
+        self.view, self.surface, self.cells = view, surface, cells
+        self.plane = optical_plane(surface.normal, surface.offset, view.to_world)
+        self.distance_m = 1 / float(np.sqrt(self.plane @ self.plane))
+        """From the camera to the plane."""
+        self.metres = plane_depths(self.plane, view.rays)
+        self.share_of_view = np.count_nonzero(cells) / len(cells)
+
+    @cached_property
+    def depths(self) -> Comparison:
+        """The measurements against its plane, over the whole view."""
+        return compare_depths(self.view.metres, self.metres)
+
+    @cached_property
+    def border(self) -> np.ndarray:
+        return self.view.around(self.cells, _BORDER_CELLS) & ~self.cells
+
+    @cached_property
+    def range_m(self) -> float:
+        """From the camera to its centre."""
+        return float(np.linalg.norm(self.surface.outline.mean(0) - self.view.origin))
+
+    @property
+    def is_too_near(self) -> bool:
+        return self.share_of_view > (_NEAR_SHARE if self.distance_m < _NEAR_M else _FILLING_SHARE)
+
+    @property
+    def is_hidden(self) -> bool:
+        return share(self.depths.hidden, self.cells) > _HIDDEN_SHARE
+
+    def mirrored(self, points: np.ndarray) -> np.ndarray:
+        normal = self.surface.normal
+        return points - 2 * (points @ normal + self.surface.offset)[..., None] * normal
+
+    def points_on_plane(self, cells: np.ndarray) -> np.ndarray:
+        rays = self.view.rays.compress(cells, 1) * self.metres[cells]
+        return transform_points(self.view.to_world, rays.T)

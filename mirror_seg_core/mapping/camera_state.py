@@ -1,0 +1,142 @@
+"""What a tracker keeps for each camera, and how its frames are answered from a map."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from mirror_seg_core.detection.detector import Detections
+from mirror_seg_core.frame import Frame, intrinsics_or_usual
+from mirror_seg_core.geometry.clouds import column_ends, thin_points
+from mirror_seg_core.geometry.rays import frustum
+from mirror_seg_core.geometry.rigid import invert, transform_points
+from mirror_seg_core.mapping import costmap_clouds
+from mirror_seg_core.mapping.costmap_clouds import Clouds, StaleMarks, points_on, short_of_surfaces
+from mirror_seg_core.mapping.odometry import Match
+from mirror_seg_core.mapping.projection import Hits, project_detections, project_surfaces
+from mirror_seg_core.mapping.short_memory import ShortMemory
+from mirror_seg_core.mapping.surface_map import Outcome, SurfaceMap
+
+_RECENT_LOOK_S = 1.0
+"""An older detection clears nothing."""
+_HELD = (
+    "A {kind} {metres:.1f} m ahead is too near, or the picture too poor, to judge, so it stays and "
+    "blocks the way; if it is not real, back away until its edges show."
+)
+
+
+@dataclass(frozen=True)
+class Placement:
+    """Where a frame was taken, in the map that its pose refers to."""
+
+    map: SurfaceMap
+    to_world: np.ndarray
+    floor_z: float | None = None
+    """Known with a pose from TF."""
+    match: Match = Match.SAME
+    """Anything else means that the pose is only the last known one."""
+
+
+@dataclass(frozen=True)
+class Look:
+    """A frame that the network ran on, and what came of it."""
+
+    detections: Detections
+    placement: Placement
+    outcome: Outcome | None
+    """None if the frame could not be placed, and so left the map as it was."""
+
+    def is_of(self, frame: Frame) -> bool:
+        own = self.detections.frame
+        return own.depth is frame.depth and own.stamp_s == frame.stamp_s
+
+
+class CameraState:
+    def __init__(self, ids: Iterator[int]) -> None:
+        self.memory = ShortMemory(ids)
+        self.stamp_s = -math.inf
+        """Of the newest frame that was located."""
+        self.placement: Placement | None = None
+        """Likewise."""
+        self.look: Look | None = None
+        self.held: dict[int, float] = {}
+        """From the last `Outcome`."""
+        self._stale = StaleMarks()
+        self._cleared_s = math.inf
+
+    def project(self, frame: Frame, placement: Placement, smoothing: bool) -> Hits:
+        depth, look = np.asarray(frame.depth), self.look
+        own = look if look and look.is_of(frame) else None
+        plain = own is not None and (own.outcome is None or not smoothing)
+        hits = project_detections(own.detections.regions, depth) if own and plain else []
+        sighted = own.outcome.regions if own and own.outcome and not plain else []
+        warnings = {}
+        if placement.map.index.surfaces or sighted:
+            intrinsics = intrinsics_or_usual(frame.intrinsics, depth.shape)
+            index = placement.map.index
+            surfaces, quads = index.in_view(placement.to_world, intrinsics, depth.shape)
+            if placement.match is Match.DIFFERENT or (own and not smoothing):
+                lasting = placement.map.is_lasting
+                kept = [s.id in self.held or (lasting and s.state != "tentative") for s in surfaces]
+                surfaces = [surface for surface, keep in zip(surfaces, kept, strict=True) if keep]
+                quads = quads[np.array(kept, bool)]
+            sighted = [pair for pair in sighted if pair[1] not in index.refuted]
+            hits += project_surfaces(
+                surfaces, quads, sighted, depth, intrinsics, placement.to_world
+            )
+            if held := [
+                (self.held[s.id], s.kind)
+                for s in surfaces
+                if s.id in self.held and s.state == "tentative"
+            ]:
+                warnings["held"] = _HELD.format(metres=min(held)[0], kind=min(held)[1])
+        return Hits(hits, look.detections if look else None, warnings)
+
+    def clouds(
+        self, frame: Frame, placement: Placement, repaired: np.ndarray, mask: np.ndarray
+    ) -> Clouds:
+        look, to_world, index = self.look, placement.to_world, placement.map.index
+        assumed_down = look.detections.down if look else np.array([0.0, 1.0, 0.0])
+        down = assumed_down if placement.floor_z is None else -to_world[2, :3]
+        intrinsics = intrinsics_or_usual(frame.intrinsics, mask.shape)
+        unit = frame.raw_depth[1] if frame.raw_depth else None
+        points, on_mirror = thin_points(
+            repaired, mask, intrinsics, unit, abs(down[0]) > abs(down[1])
+        )
+        surfaces, quads = index.around(to_world, costmap_clouds.RANGE_M)
+        obstacles, clearing = [points[on_mirror]], [np.empty((0, 3))]
+        if placement.map.is_lasting:
+            obstacles.append(points_on(quads, down))
+            self._stale.note(surfaces, index)
+        seconds, self._cleared_s = frame.stamp_s - self._cleared_s, frame.stamp_s
+        if look and self._may_clear(frame, placement, look):
+            ends, on_surface = column_ends(points, on_mirror)
+            shares = short_of_surfaces(ends, on_surface, quads, down)
+            wanted = (shares > 0) & _was_in_view(ends, to_world, look)
+            clearing.append(ends[wanted] * shares[wanted, None])
+            if placement.map.is_lasting:
+                clearing.append(
+                    self._stale.rays(to_world, quads, min(max(seconds, 0), _RECENT_LOOK_S))
+                )
+        return Clouds(*(np.concatenate(parts, dtype=np.float32) for parts in (obstacles, clearing)))
+
+    @staticmethod
+    def _may_clear(frame: Frame, placement: Placement, look: Look) -> bool:
+        return (
+            look.outcome is not None
+            and not look.detections.blind
+            and look.placement.map is placement.map
+            and placement.match is Match.SAME
+            and abs(frame.stamp_s - look.detections.frame.stamp_s) <= _RECENT_LOOK_S
+        )
+
+
+def _was_in_view(points: np.ndarray, to_world: np.ndarray, look: Look) -> np.ndarray:
+    """Which points of the optical frame the network has looked at."""
+    frame = look.detections.frame
+    shape = np.shape(frame.depth)
+    then = transform_points(invert(look.placement.to_world) @ to_world, points)
+    return (then @ frustum(intrinsics_or_usual(frame.intrinsics, shape), shape).T > 0).all(1)

@@ -1,0 +1,125 @@
+"""The known surfaces along a frame's or a scan's rays."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+import cv2
+import numpy as np
+
+from mirror_seg_core.detection.detector import Detections
+from mirror_seg_core.frame import Scan
+from mirror_seg_core.geometry.depth import behind_or_unmeasured, far_where_unmeasured, not_in_front
+from mirror_seg_core.geometry.depth_rules import apply_scan_rules
+from mirror_seg_core.geometry.growth import grow
+from mirror_seg_core.geometry.intrinsics import Intrinsics
+from mirror_seg_core.geometry.rays import cast, pixel_rays
+from mirror_seg_core.geometry.region import Region, cell_size, enlarge
+from mirror_seg_core.geometry.surfaces import MIRROR, Surface
+from mirror_seg_core.mapping.appearance import optical_plane, share
+from mirror_seg_core.mapping.index import SurfaceIndex
+
+_HIDDEN_SHARE = 0.7
+"""With this share of it hidden, as behind a wall, holes are not taken to show a surface."""
+_BEYOND_CORNERS = 1.5
+"""A flagged pixel is put at most this many times as far as the surface's farthest corner."""
+_SAME_PLANE_SHARE = 0.1
+_BEAM_MARGIN_M = 0.15
+"""Learned outlines are this much higher and lower for a lidar, as masks seldom reach the floor."""
+_LEARNED_CORNER_SIGNS = np.array([-1, -1, 1, 1])[:, None]
+_NEIGHBOURS = np.ones((3, 3), np.uint8)
+
+
+@dataclass(frozen=True)
+class Hits:
+    regions: list[Region]
+    detections: Detections | None
+    """The camera's newest, which may be of an earlier frame."""
+    warnings: dict[str, str] = field(default_factory=dict)
+
+
+def project_detections(regions: Sequence[Region], depth: np.ndarray) -> list[Region]:
+    """On their own planes, with no memory."""
+    return [grow(region, depth) for region in regions]
+
+
+def project_surfaces(
+    surfaces: Sequence[Surface],
+    quads: np.ndarray,
+    sighted: Sequence[tuple[Region, int]],
+    depth: np.ndarray,
+    intrinsics: Intrinsics,
+    to_world: np.ndarray,
+) -> list[Region]:
+    """`quads` are the surfaces' corners in the optical frame; `sighted` are this frame's regions,
+    each with its surface's id. They take that surface's plane."""
+    cell = cell_size(depth.shape)
+    rays = pixel_rays(intrinsics, depth.shape, cell)
+    outlines = (
+        cast(quads, rays.reshape(3, -1)).reshape(-1, *rays.shape[1:]) < np.inf if len(quads) else ()
+    )
+    hits, remaining = [], list(sighted)
+    for surface, quad, outline in zip(surfaces, quads, outlines, strict=True):
+        plane = optical_plane(surface.normal, surface.offset, to_world)
+        farthest = _BEYOND_CORNERS * max(float(quad[:, 2].max()), 0.1)
+        known = {"planes": plane[None], "farthest": farthest, "surface": surface}
+        own = [
+            grow(replace(region, **known, confidence=_confidence(region, plane)), depth)
+            for region, number in remaining
+            if number == surface.id
+        ]
+        remaining = [pair for pair in remaining if pair[1] != surface.id]
+        hits += own
+        if outline.any():
+            blank = Region(np.s_[:0, :0], outline, intrinsics, confidence=0.0, **known)
+            hits += _remembered(blank, outline, own, depth)
+    return hits + project_detections([region for region, _ in remaining], depth)
+
+
+def _confidence(region: Region, plane: np.ndarray) -> float:
+    """The region's own, if the known plane is much the same as the one that it measured."""
+    is_same = np.linalg.norm(region.planes[0] - plane) < 2 * _SAME_PLANE_SHARE * np.linalg.norm(
+        plane
+    )
+    return region.confidence if is_same else 0.0
+
+
+def _remembered(
+    blank: Region, outline: np.ndarray, sighted: Sequence[Region], depth: np.ndarray
+) -> list[Region]:
+    """What a surface adds to its `sighted` regions. `outline` holds its cells."""
+    cell = cell_size(depth.shape)
+    grid = np.s_[0 : depth.shape[0] : cell, 0 : depth.shape[1] : cell]
+    far, surface = far_where_unmeasured(depth[grid].copy()), blank.surface_depth(grid, depth.dtype)
+    is_hidden = share(not_in_front(far, surface), outline) < 1 - _HIDDEN_SHARE
+    cells = outline.view(np.uint8)
+    if sighted or is_hidden:
+        # Mostly nothing is left to add, which spares the work on every pixel.
+        wanted = outline & behind_or_unmeasured(far, surface)
+        for region in sighted:
+            top, left = (side.start // cell for side in region.window)
+            own = (region.pixels | region.margin)[::cell, ::cell]
+            wanted[top : top + len(own), left : left + own.shape[1]] &= ~own
+        if not wanted.any():
+            return []
+        cells = cv2.dilate(wanted.view(np.uint8), _NEIGHBOURS) & cells
+    window, margin = enlarge(cells, depth.shape, cells)
+    pixels = np.zeros(margin.shape, bool)
+    return [replace(blank, window=window, pixels=pixels, margin=margin, fills_holes=not is_hidden)]
+
+
+def project_onto_scan(
+    index: SurfaceIndex, scan: Scan, to_world: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The repaired and the filtered ranges."""
+    surfaces, quads = index.around(to_world, scan.range_max)
+    if not surfaces:
+        return scan.ranges, scan.ranges
+    is_learned = np.array([surface.state != "drawn" for surface in surfaces])
+    upwards = quads[:, 3:] - quads[:, :1]
+    upwards /= np.maximum(np.linalg.norm(upwards, axis=2, keepdims=True), 1e-6)
+    quads = quads + _BEAM_MARGIN_M * is_learned[:, None, None] * _LEARNED_CORNER_SIGNS * upwards
+    ranges = cast(quads, scan.rays)
+    is_sure = [surface.kind == MIRROR and surface.state != "tentative" for surface in surfaces]
+    return apply_scan_rules(scan, ranges.min(0), ranges[is_sure].min(0, initial=np.inf))

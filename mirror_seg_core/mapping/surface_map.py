@@ -1,0 +1,237 @@
+"""The one memory: known surfaces in one frame, and the update that weighs each frame's evidence."""
+
+from __future__ import annotations
+
+import copy
+import itertools
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+import cv2
+import numpy as np
+
+from mirror_seg_core.detection.detector import Detections
+from mirror_seg_core.frame import Scan
+from mirror_seg_core.geometry.depth import noise_m
+from mirror_seg_core.geometry.rays import cast, in_view
+from mirror_seg_core.geometry.region import Region
+from mirror_seg_core.geometry.rigid import transform_points
+from mirror_seg_core.geometry.surfaces import GLASS, Surface
+from mirror_seg_core.mapping.appearance import Appearance
+from mirror_seg_core.mapping.association import Sighting, best_match, outside_openings
+from mirror_seg_core.mapping.index import SurfaceIndex
+from mirror_seg_core.mapping.symmetry import SymmetryCheck
+from mirror_seg_core.mapping.track import Track
+from mirror_seg_core.mapping.view import View
+
+_LONGEST_STEP_S = 2.5
+"""A gap between stamps counts as at most this long."""
+_LONGEST_EVIDENCE_S = 0.5
+"""One frame counts as at most this long, so that at a low rate it still decides nothing alone."""
+_RECENT_S = 2.5
+_GUESS_S = 1.0
+"""For so long a guessed surface outlives its detection."""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What an update made of a frame's detections."""
+
+    regions: list[tuple[Region, int]] = field(default_factory=list)
+    """Those that count, each with the id of the surface that it shows, or 0."""
+    held: dict[int, float] = field(default_factory=dict)
+    """The metres to each surface, by id, that the camera faces but cannot judge."""
+
+
+class SurfaceMap:
+    """`is_lasting` if poses do not drift. Otherwise even a confirmed surface expires."""
+
+    def __init__(self, ids: Iterator[int], is_lasting: bool) -> None:
+        self.ids, self.is_lasting = ids, is_lasting
+        self.tracks: dict[int, Track] = {}
+        self.drawn: list[Surface] = []
+        self.openings = np.empty((0, 4, 3))
+        self.lent_ids: set[int] = set()
+        """Of the tracks that are copies from a lasting map, made when TF stopped."""
+        self.index = SurfaceIndex()
+        self.symmetry = SymmetryCheck()
+        self.now_s = 0.0
+        """A clock of its own, which never goes back."""
+        self.lost_until_s = -math.inf
+        """Until then poses are in doubt, and nothing counts against a confirmed surface."""
+        self._stamp_s = math.nan
+        self._last_update_s: dict[str, float] = {}
+
+    def update(self, view: View, detections: Detections, scan: Scan | None = None) -> Outcome:
+        """`scan` is the newest, with its pose in this map's frame."""
+        camera = detections.frame.camera
+        elapsed_s = self._advance(camera, detections.frame.stamp_s)
+        seconds = min(elapsed_s, _LONGEST_EVIDENCE_S)
+        if not detections.blind:
+            oldest_s = math.inf if detections.regions else self.now_s - _GUESS_S
+            guesses = (track for track in self.tracks.values() if track.guessed_by == camera)
+            self._remove([track for track in guesses if track.belief.supported_s < oldest_s])
+        appearances = self._appearances(view)
+        matched, unmatched = self._associate(view, detections, appearances)
+
+        outcome = Outcome()
+        for appearance in appearances:
+            number = appearance.surface.id
+            sightings, track = matched.get(number, []), self.tracks.get(number)
+            outcome.regions.extend((sighting.region, number) for sighting in sightings)
+            if track is None:
+                continue
+            if detections.blind:
+                track.belief.unjudged(elapsed_s)
+            elif sightings:
+                track.detected(sightings, appearance, self.now_s, seconds)
+                if track.belief.confirmed:
+                    self.lost_until_s = -math.inf
+            elif self._is_judged(track):
+                denial = _denial(detections, appearance)
+                track.undetected(appearance, denial, seconds, elapsed_s)
+            if not sightings and (detections.blind or appearance.is_too_near):
+                outcome.held[number] = appearance.distance_m
+        for sighting in unmatched:
+            if not sighting.is_faint or self.symmetry.confirms(sighting, scan, self.now_s):
+                outcome.regions.append((sighting.region, self._add(sighting, detections)))
+
+        nearby = self._nearby(view)
+        judged = [track for track in nearby if self._is_judged(track)]
+        self.symmetry.update(view, camera, scan, judged, appearances, self.now_s)
+        self._remove([t for t in judged if t.was_driven_through(camera, view.origin)])
+        self._remove([track for track in self.tracks.values() if self._is_over(track)])
+        merged = self._merge({number for _, number in outcome.regions}, nearby, view)
+        outcome.regions[:] = [(region, merged.get(n, n)) for region, n in outcome.regions]
+        self.publish(nearby)
+        return outcome
+
+    def publish(self, changed: Sequence[Track] = ()) -> None:
+        """Make changes visible to the readers of `index`."""
+        for track in changed:
+            track.touch()
+        refuted = frozenset(t.id for t in self.tracks.values() if t.belief.is_refuted)
+        self.index = SurfaceIndex.of(
+            self.drawn + [t.surface for t in self.tracks.values()], refuted
+        )
+
+    def insert_copy(self, track: Track, matrix: np.ndarray, number: int | None = None) -> None:
+        """Of a track, moved by `matrix`. It starts as tentative, and as just seen."""
+        track = copy.deepcopy(track)
+        track.id = number or next(self.ids)
+        track.belief.restart(self.now_s)
+        track.transform(matrix)
+        self.tracks[track.id] = track
+
+    def copy_nearby(self, other: SurfaceMap, to_other: np.ndarray, matrix: np.ndarray) -> None:
+        """Take over what `other` knows round a camera at `to_other`; `matrix` leads from its frame
+        to this one. What this map has lent it does not come back."""
+        for surface in other.index.around(to_other, self.symmetry.RANGE_M)[0]:
+            if surface.id in other.lent_ids:
+                continue
+            track = other.tracks.get(surface.id) or Track.from_corners(
+                surface.id, surface.kind, surface.outline, 0
+            )
+            self.insert_copy(track, matrix, None if surface.id in self.tracks else surface.id)
+            if other.is_lasting:
+                self.lent_ids.add(surface.id)
+        self.publish()
+
+    def _advance(self, camera: str, stamp_s: float) -> float:
+        """Move the clock on, and give the seconds since this camera's last update."""
+        step = stamp_s - self._stamp_s
+        # Several cameras' stamps come slightly out of order.
+        if not -_LONGEST_STEP_S < step <= 0:
+            self.now_s += min(step, _LONGEST_STEP_S) if step > 0 else 0
+            self._stamp_s = stamp_s
+        elapsed_s = stamp_s - self._last_update_s.get(camera, stamp_s)
+        self._last_update_s[camera] = stamp_s
+        if elapsed_s < 0:
+            self._stamp_s = stamp_s
+        return min(max(elapsed_s, 0), _LONGEST_STEP_S)
+
+    def _appearances(self, view: View) -> list[Appearance]:
+        surfaces, quads = self.index.in_view(view.to_world, view.intrinsics, view.depth.shape, True)
+        alive = [k for k, s in enumerate(surfaces) if s.state == "drawn" or s.id in self.tracks]
+        if not alive:
+            return []
+        ranges = cast(quads[alive], view.rays)
+        opaque = [
+            surfaces[k].kind != GLASS and surfaces[k].id not in self.index.refuted for k in alive
+        ]
+        first = ranges[opaque].min(0, initial=np.inf)
+        visible = (ranges < np.inf) & (ranges <= first + noise_m(first))
+        pairs = zip(alive, visible, strict=True)
+        return [Appearance(view, surfaces[k], cells) for k, cells in pairs if cells.any()]
+
+    def _associate(
+        self, view: View, detections: Detections, appearances: list[Appearance]
+    ) -> tuple[dict[int, list[Sighting]], list[Sighting]]:
+        """The sightings of each known surface, by id, and those of none."""
+        regions = [(region, False) for region in detections.regions]
+        if not detections.blind and (appearances or self.is_lasting):
+            regions += [(region, True) for region in detections.faint_regions]
+        openings = transform_points(view.to_camera, self.openings)
+        openings = openings[in_view(openings, view.intrinsics, view.depth.shape)]
+        recent = {
+            track.id
+            for track in (self.tracks.get(appearance.surface.id) for appearance in appearances)
+            if track and self.now_s - track.belief.supported_s <= _RECENT_S
+        }
+        matched, unmatched = defaultdict(list), []
+        for whole, is_faint in regions:
+            for part in whole.by_plane():
+                if region := outside_openings(part, view, openings):
+                    sighting = Sighting(view, region, is_faint)
+                    match = best_match(sighting, appearances, recent)
+                    (matched[match.surface.id] if match else unmatched).append(sighting)
+        return matched, unmatched
+
+    def _add(self, sighting: Sighting, detections: Detections) -> int:
+        if sighting.rectangle is None:
+            return 0
+        track = Track.from_sighting(next(self.ids), sighting, sighting.rectangle, self.now_s)
+        if sighting.is_guess or detections.blind:
+            track.guessed_by = detections.frame.camera
+        self.tracks[track.id] = track
+        return track.id
+
+    def _nearby(self, view: View) -> list[Track]:
+        surfaces, _ = self.index.around(view.to_world, self.symmetry.RANGE_M, True)
+        return [self.tracks[surface.id] for surface in surfaces if surface.id in self.tracks]
+
+    def _is_judged(self, track: Track) -> bool:
+        return not track.belief.confirmed or self.now_s > self.lost_until_s
+
+    def _is_over(self, track: Track) -> bool:
+        belief = track.belief
+        is_safe = belief.confirmed and self.is_lasting
+        return belief.has_changed or (not is_safe and belief.has_lapsed(self.now_s))
+
+    def _remove(self, tracks: list[Track]) -> None:
+        for track in tracks:
+            self.tracks.pop(track.id, None)
+
+    def _merge(self, detected: set[int], nearby: list[Track], view: View) -> dict[int, int]:
+        """Join tracks that have grown into each other. Gives the id that each lost one went to."""
+        merged = {}
+        for number, other in itertools.product(detected, nearby):
+            track = self.tracks.get(number)
+            if track and track is not other and other.id in self.tracks:
+                older, newer = sorted((track, other), key=lambda each: each.id)
+                if older.absorb(newer, view.up):
+                    merged[self.tracks.pop(newer.id).id] = older.id
+        return merged
+
+
+def _denial(detections: Detections, appearance: Appearance) -> float:
+    """From 0 to 1: how sure the network is that the surface is not there."""
+    response = detections.responses.get(appearance.surface.kind)
+    if response is None:
+        return 0.0
+    probability = cv2.resize(response.probability, appearance.view.shape[::-1]).ravel()
+    clear = appearance.cells & ~appearance.depths.hidden
+    extent = max(response.threshold * response.extent_ratio, 1e-3)
+    return max(1 - float(probability[clear].mean()) / extent, 0.0) if clear.any() else 0.0

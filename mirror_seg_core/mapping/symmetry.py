@@ -1,0 +1,127 @@
+"""Feed the fold: keep the local map up to date, and test the mirrors within range now and then."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from mirror_seg_core.frame import Scan
+from mirror_seg_core.geometry.depth import noise_m
+from mirror_seg_core.geometry.depth_rules import beam_lengths
+from mirror_seg_core.geometry.rays import first_hit
+from mirror_seg_core.geometry.rigid import invert, transform_points
+from mirror_seg_core.geometry.surfaces import MIRROR
+from mirror_seg_core.mapping.appearance import Appearance, plane_depths
+from mirror_seg_core.mapping.association import Sighting
+from mirror_seg_core.mapping.fold import Fold, LocalMap
+from mirror_seg_core.mapping.rectangle import Rectangle
+from mirror_seg_core.mapping.track import Track
+from mirror_seg_core.mapping.view import View, compare_depths
+
+_EVERY_S = 0.25
+_MOST_AT_ONCE = 2
+_MOST_PIXELS, _MOST_BEAMS = 64, 48
+_LEAST_CONFIDENCE = 0.4
+"""Through a doubtful plane, even a reflection lands in empty space."""
+_FRONT_M = 0.2
+_FAINT_FACTOR = 2
+"""A near-miss needs this many times the points that confirm a detection."""
+_FORWARD_TO_OPTICAL = np.array([[0, -1, 0, 0], [0, 0, -1, 0], [1, 0, 0, 0], [0, 0, 0, 1.0]])
+_LIDAR = "\0lidar"
+
+
+class SymmetryCheck:
+    RANGE_M = 5.0
+
+    def __init__(self) -> None:
+        self._faint_s = -math.inf
+
+    @cached_property
+    def local_map(self) -> LocalMap:
+        return LocalMap()
+
+    def forget(self) -> None:
+        """What was measured before the poses jumped."""
+        vars(self).pop("local_map", None)
+
+    def update(
+        self,
+        view: View,
+        camera: str,
+        scan: Scan | None,
+        tracks: Sequence[Track],
+        appearances: Sequence[Appearance],
+        now_s: float,
+    ) -> None:
+        self._store(view, camera, scan, now_s)
+        in_view = {appearance.surface.id: appearance for appearance in appearances}
+        due = [
+            track
+            for track in tracks
+            if track.kind == MIRROR
+            and (scan or track.id in in_view)
+            and track.confidence > _LEAST_CONFIDENCE
+            and now_s - track.folded_s >= _EVERY_S
+            and track.rectangle.local(view.origin)[2] > _FRONT_M
+        ]
+        for track in sorted(due, key=lambda track: track.folded_s)[:_MOST_AT_ONCE]:
+            appearance = in_view.get(track.id)
+            cells = appearance and appearance.cells & appearance.depths.passed
+            fold = self._fold(track.rectangle, view, cells, scan, now_s)
+            track.folded_s = now_s
+            track.belief.folded(fold.verdict, now_s)
+
+    def confirms(self, sighting: Sighting, scan: Scan | None, now_s: float) -> bool:
+        """Whether a near-miss is a mirror after all."""
+        region, view = sighting.region, sighting.view
+        if region.kind != MIRROR or region.confidence < _LEAST_CONFIDENCE:
+            return False
+        if now_s - self._faint_s < _EVERY_S or sighting.rectangle is None:
+            return False
+        self._faint_s = now_s
+        passed = compare_depths(view.metres, plane_depths(sighting.plane, view.rays)).passed
+        fold = self._fold(sighting.rectangle, view, sighting.cells & passed, scan, now_s)
+        return Fold(fold.landed // _FAINT_FACTOR, fold.in_empty_space).verdict > 0
+
+    def _store(self, view: View, camera: str, scan: Scan | None, now_s: float) -> None:
+        to_world = view.to_world @ _FORWARD_TO_OPTICAL
+        if (slot := self.local_map.free_slot(camera, to_world, now_s)) is not None:
+            points = (view.rays * view.metres).compress(view.metres > 0, 1).T
+            self.local_map.store(slot, points @ _FORWARD_TO_OPTICAL[:3, :3], to_world, now_s)
+        if scan and scan.pose:
+            slot = self.local_map.free_slot(_LIDAR, scan.pose.matrix, now_s)
+            if slot is not None:
+                rays, lengths = _returns(scan)
+                self.local_map.store(slot, (rays * lengths).T, scan.pose.matrix, now_s)
+
+    def _fold(
+        self,
+        rectangle: Rectangle,
+        view: View,
+        cells: np.ndarray | None,
+        scan: Scan | None,
+        now_s: float,
+    ) -> Fold:
+        """`cells` are those whose depth passes through `rectangle`."""
+        seen = [np.empty((0, 3))]
+        if cells is not None:
+            seen.append(view.points(cells & view.above_floor, _MOST_PIXELS))
+        if scan and scan.pose:
+            rays, lengths = _returns(scan)
+            quad = transform_points(invert(scan.pose.matrix), rectangle.corners)
+            to_surface = first_hit(quad[None], rays)
+            beyond = (rays * lengths).T[lengths > to_surface + noise_m(to_surface)]
+            seen.append(
+                transform_points(scan.pose.matrix, beyond[:: len(beyond) // _MOST_BEAMS + 1])
+            )
+        return self.local_map.fold(rectangle, np.concatenate(seen), view.origin, now_s)
+
+
+def _returns(scan: Scan) -> tuple[np.ndarray, np.ndarray]:
+    """The unit rays (3, n) and the lengths of the beams that measured something."""
+    lengths = beam_lengths(scan)
+    measured = np.isfinite(lengths)
+    return scan.rays.compress(measured, 1), lengths[measured]

@@ -1,0 +1,252 @@
+"""One learned surface over time: its plane, its outline, and the evidence on it."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from mirror_seg_core.geometry.rigid import UP, transform_points
+from mirror_seg_core.geometry.surfaces import GLASS, Surface, plane_of
+from mirror_seg_core.mapping.appearance import Appearance, optical_plane, share
+from mirror_seg_core.mapping.association import Sighting
+from mirror_seg_core.mapping.belief import Belief
+from mirror_seg_core.mapping.landmarks import Landmarks
+from mirror_seg_core.mapping.rectangle import BOTTOM, OUTWARD, Rectangle
+
+_FIRST_SIGHTING_S = 0.3
+"""A first sighting weighs as much as later ones over this time."""
+_PLANE_MEMORY_S = {True: 3.0, False: 0.6}
+"""Over how long planes are averaged: with poses from TF, and from the camera's own odometry."""
+_STORED_WEIGHT = 0.5
+"""Of a plane from a file: about two seconds of good sightings from 1.5 m."""
+_GROWING_S, _SHRINKING_S, _SHRINKING_OVER_GAP_S = 0.15, 0.3, 3.0
+"""How fast an edge follows detections: outwards, inwards over something solid, and inwards over
+what may still be mirror."""
+_EDGE_SAMPLES = 8
+_OCCLUSION_RISE, _OCCLUSION_MEMORY_S = 0.05, 10.0
+"""Something has stepped in front if this share more of the surface and its border is hidden."""
+_FOOLED_SHARE = 0.25
+"""A viewpoint counts if depth passes through, or is missing in, this share of the detection."""
+_GOOD_RANGE_M, _GOOD_COSINE, _GOOD_EDGE_SHARE, _GOOD_CELLS = 5.0, 0.4, 0.3, 12
+"""A good view is near and square enough, and shows enough of the edges and of the surface."""
+_PASSING_M = (0.15, 1.0)
+"""A camera has driven through if it comes from this far in front to this far behind."""
+_COPLANAR_M, _COPLANAR_COSINE, _TOUCHING_M = 0.15, 0.97, 0.03
+
+
+class Track:
+    def __init__(self, number: int, kind: str, rectangle: Rectangle, belief: Belief) -> None:
+        self.id, self.kind, self.rectangle, self.belief = number, kind, rectangle, belief
+        self.confidence, self.weight = 1.0, _STORED_WEIGHT
+        self.guessed_by: str | None = None
+        """The camera that saw it without a border, or blindly. Its next detections replace it."""
+        self.landmarks = Landmarks()
+        self.folded_s = -math.inf
+        self._usual_occlusion = 1.0
+        self._sides: dict[str, float] = {}
+
+    @classmethod
+    def from_sighting(
+        cls, number: int, sighting: Sighting, rectangle: Rectangle, now_s: float
+    ) -> Track:
+        track = cls(number, sighting.region.kind, rectangle, Belief(now_s))
+        track._adopt(sighting, rectangle)
+        return track
+
+    @classmethod
+    def from_corners(cls, number: int, kind: str, corners: np.ndarray, since_s: float) -> Track:
+        """A confirmed one, in a frame whose z points up."""
+        rectangle = Rectangle.around(corners, plane_of(corners)[0], UP)
+        return cls(number, kind, rectangle, Belief(since_s, confirmed=True))
+
+    @cached_property
+    def surface(self) -> Surface:
+        """As it stood at the last `touch`."""
+        normal, corners = self.rectangle.normal, self.rectangle.corners
+        state = "confirmed" if self.belief.confirmed else "tentative"
+        plane = normal, -float(normal @ corners[0])
+        return Surface(
+            *plane, corners, self.confidence, self.kind, self.id, state, self.belief.strength
+        )
+
+    def touch(self) -> None:
+        vars(self).pop("surface", None)
+
+    def transform(self, matrix: np.ndarray) -> None:
+        self.rectangle, belief = self.rectangle.transformed(matrix), self.belief
+        belief.seen_from = transform_points(matrix, belief.seen_from)
+        belief.missed_from = transform_points(matrix, belief.missed_from)
+        self.landmarks.transform(matrix)
+        self.touch()
+
+    def detected(
+        self, sightings: Sequence[Sighting], appearance: Appearance, now_s: float, seconds: float
+    ) -> None:
+        """`sightings` come largest first."""
+        view, belief, main = appearance.view, self.belief, sightings[0]
+        cells = np.logical_or.reduce([sighting.cells for sighting in sightings])
+        belief.detected(now_s, seconds)
+        if not self._fuse_plane(main, appearance, seconds):
+            return
+        same_spot = belief.was_seen_from(view.origin, appearance.range_m)
+        if self.landmarks.has_changed(
+            appearance, appearance.cells & ~view.around(cells, 1), same_spot
+        ):
+            belief.looks_changed(seconds)
+        else:
+            belief.looks_unchanged()
+        self._follow_edges(main, cells, appearance, seconds)
+        self.landmarks.renew(appearance, cells)
+        fooled = appearance.depths.passed | np.isnan(view.metres)
+        if not main.is_faint and not main.is_guess and share(fooled, cells) > _FOOLED_SHARE:
+            belief.add_viewpoint(view.origin, appearance.range_m)
+
+    def undetected(
+        self, appearance: Appearance, denial: float, seconds: float, elapsed_s: float
+    ) -> None:
+        """`denial`, from 0 to 1, is how sure the network is that nothing is there."""
+        view, belief = appearance.view, self.belief
+        same_spot = belief.was_seen_from(view.origin, appearance.range_m)
+        changed = self.landmarks.has_changed(appearance, appearance.cells, same_spot)
+        good_view = self._is_good_view(appearance)
+        if self.kind == GLASS and good_view:
+            # What lies behind glass looks the same when it opens, so only the network tells.
+            changed = same_spot and denial > 0.5
+        if changed or (changed is None and self.landmarks.frame_has_moved(appearance)):
+            belief.looks_changed(seconds)
+        else:
+            belief.looks_unchanged()
+        if good_view:
+            if denial > 0:
+                belief.missed(view.origin, appearance.range_m, denial * seconds)
+        elif appearance.is_too_near or appearance.is_hidden:
+            belief.unjudged(elapsed_s)
+            if changed is False:
+                self.landmarks.renew(appearance, appearance.cells)
+
+    def was_driven_through(self, camera: str, origin: np.ndarray) -> bool:
+        """Call it for each new position of a camera."""
+        across, _, ahead = self.rectangle.local(origin).tolist()
+        left, _, right, _ = self.rectangle.bounds.tolist()
+        if not left < across < right or abs(ahead) > _PASSING_M[1]:
+            self._sides.pop(camera, None)
+        elif abs(ahead) > _PASSING_M[0]:
+            return self._sides.setdefault(camera, ahead) * ahead < 0
+        return False
+
+    def forget_approach(self) -> None:
+        self._sides.clear()
+
+    def absorb(self, other: Track, up: np.ndarray) -> bool:
+        """Take in `other` if it is the same surface, and say whether it is."""
+        own, theirs = self.rectangle, other.rectangle
+        if (
+            other.kind != self.kind
+            or own.normal @ theirs.normal < _COPLANAR_COSINE
+            or other.belief.is_refuted != self.belief.is_refuted
+        ):
+            return False
+        bounds, heights = own.bounds_of(theirs.corners), own.local(theirs.corners)[:, 2]
+        gaps = np.maximum(bounds[:2] - own.bounds[2:], own.bounds[:2] - bounds[2:])
+        if gaps.max() > _TOUCHING_M or abs(heights.mean()) > _COPLANAR_M:
+            return False
+        union = own.with_bounds(np.maximum(bounds * OUTWARD, own.bounds * OUTWARD) * OUTWARD)
+        self.weight += other.weight
+        self.rectangle = union.drawn_towards(theirs, other.weight / max(self.weight, 1e-9), up)
+        if (
+            other.belief.strength > self.belief.strength
+            and other.belief.confirmed >= self.belief.confirmed
+        ):
+            self.belief = other.belief
+        return True
+
+    def _adopt(self, sighting: Sighting, rectangle: Rectangle) -> None:
+        view = sighting.view
+        self.confidence = sighting.region.confidence
+        self.weight = _FIRST_SIGHTING_S * _quality(sighting)
+        self.rectangle = rectangle
+        if view.floor_z is not None and not sighting.is_guess and rectangle.to_world[2, 1] > 0.9:
+            # Where the image's edge cuts it off, it may go on down to a lidar's height.
+            lowest = rectangle.edge_points(_EDGE_SAMPLES)[BOTTOM]
+            below = lowest - 3 * view.cell_width(lowest[0]) * view.up
+            if view.compare(below).in_view.mean() < 0.5:
+                bounds = rectangle.bounds.copy()
+                bounds[BOTTOM] -= max(lowest[0, 2] - view.floor_z, 0) / rectangle.to_world[2, 1]
+                self.rectangle = rectangle.with_bounds(bounds)
+
+    def _fuse_plane(self, sighting: Sighting, appearance: Appearance, seconds: float) -> bool:
+        """Average planes that agree, and let others contest. True unless the plane was replaced."""
+        view, rectangle = appearance.view, sighting.rectangle
+        occlusion = share(appearance.depths.hidden, appearance.cells | appearance.border)
+        occluded = occlusion > self._usual_occlusion + _OCCLUSION_RISE
+        self._usual_occlusion = min(
+            occlusion, self._usual_occlusion + seconds / _OCCLUSION_MEMORY_S * (not occluded)
+        )
+        if sighting.is_guess or rectangle is None:
+            return True
+        weight = _quality(sighting) * seconds
+        if sighting.agrees_with(appearance.plane):
+            memory_s = _PLANE_MEMORY_S[view.floor_z is not None]
+            self.weight = self.weight * math.exp(-seconds / memory_s) + weight
+            gain = weight / max(self.weight, 1e-9)
+            self.rectangle = self.rectangle.drawn_towards(rectangle, gain, view.up)
+            self.confidence += gain * (sighting.region.confidence - self.confidence)
+            return True
+        # Close up, what passes for a border is often reflection; and a person is no border at all.
+        is_nearer = sighting.nearer_than(appearance.plane).mean() > 0
+        if occluded if is_nearer else appearance.is_too_near:
+            return True
+        supported, contradicted = sighting.border_shares(appearance.plane)
+        lead = sighting.border_shares(sighting.plane)[0] - supported + contradicted
+        self.weight -= weight * max(lead, 0.2 * is_nearer)
+        if self.weight >= 0:
+            return True
+        self._adopt(sighting, rectangle)
+        self.landmarks = Landmarks()
+        return False
+
+    def _follow_edges(
+        self, sighting: Sighting, cells: np.ndarray, appearance: Appearance, seconds: float
+    ) -> None:
+        view, rectangle, normal = appearance.view, self.rectangle, self.rectangle.normal
+        plane = optical_plane(normal, -float(normal @ rectangle.corners[0]), view.to_world)
+        points = sighting.points(plane, cells)
+        if not len(points):
+            return
+        outwards = (rectangle.bounds_of(points) - rectangle.bounds) * OUTWARD + view.cell_width(
+            points[0]
+        ) / 2
+        edges = view.compare(rectangle.edge_points(_EDGE_SAMPLES).reshape(-1, 3))
+        in_view, hidden, solid = (
+            np.reshape(m, (4, -1)).sum(1) for m in (edges.in_view, edges.hidden, edges.solid)
+        )
+        clear = in_view - hidden
+        inward_s = np.where(2 * solid > clear, _SHRINKING_S, _SHRINKING_OVER_GAP_S)
+        if self.belief.has_changed:  # The rest of it has opened.
+            inward_s[:] = 1e-3
+            self.belief.looks_unchanged()
+        elif appearance.is_too_near:
+            inward_s[2 * solid <= clear] = np.inf
+        inward_s[(clear < 2) | (clear < hidden)] = np.inf
+        gains = -np.expm1(-seconds / np.where(outwards > 0, _GROWING_S, inward_s))
+        bounds = rectangle.bounds + gains * outwards * OUTWARD
+        if (bounds[2:] > bounds[:2]).all():
+            self.rectangle = rectangle.with_bounds(bounds)
+
+    def _is_good_view(self, appearance: Appearance) -> bool:
+        if appearance.is_too_near or appearance.is_hidden or appearance.range_m > _GOOD_RANGE_M:
+            return False
+        edges = appearance.view.compare(self.rectangle.edge_points(_EDGE_SAMPLES).reshape(-1, 3))
+        return bool(
+            appearance.distance_m > _GOOD_COSINE * appearance.range_m
+            and np.count_nonzero(appearance.cells) >= _GOOD_CELLS
+            and edges.in_view.mean() > _GOOD_EDGE_SHARE
+        )
+
+
+def _quality(sighting: Sighting) -> float:
+    """The weight of its plane for each second. Depth errs more with range."""
+    return sighting.region.confidence**2 / max(sighting.region.distance, 1.0) ** 2
