@@ -51,7 +51,7 @@ def obstacle_points(
 def column_ends(points: np.ndarray, on_mirror: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """For each column of `thin_points`, its nearest mirror point (n, 3) or else its farthest
     measurement, and whether that is a mirror's. Columns without either are left out."""
-    has_mirror, z = on_mirror.any(0), points[..., 2]
+    has_mirror, z = np.asarray(on_mirror.any(0)), points[..., 2]
     rows = np.where(has_mirror, np.where(on_mirror, z, np.inf).argmin(0), z.argmax(0))
     ends = points[rows, np.arange(len(rows))]
     measured = ends[:, 2] > 0

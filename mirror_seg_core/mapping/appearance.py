@@ -33,7 +33,7 @@ def plane_depths(plane: np.ndarray, rays: np.ndarray) -> np.ndarray:
 
 def share(part: np.ndarray, whole: np.ndarray) -> float:
     """Of the true entries of `whole`, those that are true in `part`."""
-    return np.count_nonzero(part & whole) / max(np.count_nonzero(whole), 1)
+    return int(np.count_nonzero(part & whole)) / max(int(np.count_nonzero(whole)), 1)
 
 
 class Appearance:
@@ -44,7 +44,7 @@ class Appearance:
         self.distance_m = 1 / float(np.sqrt(self.plane @ self.plane))
         """From the camera to the plane."""
         self.metres = plane_depths(self.plane, view.rays)
-        self.share_of_view = np.count_nonzero(cells) / len(cells)
+        self.share_of_view = int(np.count_nonzero(cells)) / len(cells)
 
     @cached_property
     def depths(self) -> Comparison:

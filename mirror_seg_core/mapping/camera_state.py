@@ -137,6 +137,6 @@ class CameraState:
 def _was_in_view(points: np.ndarray, to_world: np.ndarray, look: Look) -> np.ndarray:
     """Which points of the optical frame the network has looked at."""
     frame = look.detections.frame
-    shape = np.shape(frame.depth)
+    shape = np.asarray(frame.depth).shape
     then = transform_points(invert(look.placement.to_world) @ to_world, points)
     return (then @ frustum(intrinsics_or_usual(frame.intrinsics, shape), shape).T > 0).all(1)

@@ -77,9 +77,8 @@ class LocalMap:
     def store(self, slot: int, points: np.ndarray, to_world: np.ndarray, now_s: float) -> None:
         """`points` (n, 3) are in a sensor frame whose x points forward."""
         bins, ranges = _polar(points)
-        image = np.zeros(_ROWS * _COLUMNS, np.float32)
-        image[bins] = ranges
-        image = image.reshape(_ROWS, _COLUMNS)
+        image = np.zeros((_ROWS, _COLUMNS), np.float32)
+        image.put(bins, ranges)
         image[[0, -1]] = 0
         square = np.ones((3, 3), np.uint8)
         nearest = cv2.erode(np.where(image > 0, image, np.float32(np.inf)), square)

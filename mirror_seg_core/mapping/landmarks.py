@@ -75,4 +75,4 @@ class Landmarks:
         solid = view.around(depths.solid | depths.hidden, 2)
         gone = (depths.passed & ~solid)[places]
         in_view = expected > 0
-        return np.count_nonzero(in_view) >= _FEWEST and share(gone, in_view) > _MOVED_FRAME_SHARE
+        return int(in_view.sum()) >= _FEWEST and share(gone, in_view) > _MOVED_FRAME_SHARE

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import cv2
 import numpy as np
@@ -63,7 +64,7 @@ def project_surfaces(
     for surface, quad, outline in zip(surfaces, quads, outlines, strict=True):
         plane = optical_plane(surface.normal, surface.offset, to_world)
         farthest = _BEYOND_CORNERS * max(float(quad[:, 2].max()), 0.1)
-        known = {"planes": plane[None], "farthest": farthest, "surface": surface}
+        known: dict[str, Any] = {"planes": plane[None], "farthest": farthest, "surface": surface}
         own = [
             grow(replace(region, **known, confidence=_confidence(region, plane)), depth)
             for region, number in remaining

@@ -180,7 +180,8 @@ class SurfaceMap:
             for track in (self.tracks.get(appearance.surface.id) for appearance in appearances)
             if track and self.now_s - track.belief.supported_s <= _RECENT_S
         }
-        matched, unmatched = defaultdict(list), []
+        matched: dict[int, list[Sighting]] = defaultdict(list)
+        unmatched: list[Sighting] = []
         for whole, is_faint in regions:
             for part in whole.by_plane():
                 if region := outside_openings(part, view, openings):

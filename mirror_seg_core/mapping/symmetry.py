@@ -69,7 +69,7 @@ class SymmetryCheck:
         ]
         for track in sorted(due, key=lambda track: track.folded_s)[:_MOST_AT_ONCE]:
             appearance = in_view.get(track.id)
-            cells = appearance and appearance.cells & appearance.depths.passed
+            cells = appearance.cells & appearance.depths.passed if appearance else None
             fold = self._fold(track.rectangle, view, cells, scan, now_s)
             track.folded_s = now_s
             track.belief.folded(fold.verdict, now_s)

@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from mirror_seg_core.geometry.rigid import UP, transform_points
-from mirror_seg_core.geometry.surfaces import GLASS, Surface, plane_of
+from mirror_seg_core.geometry.surfaces import GLASS, State, Surface, plane_of
 from mirror_seg_core.mapping.appearance import Appearance, optical_plane, share
 from mirror_seg_core.mapping.association import Sighting
 from mirror_seg_core.mapping.belief import Belief
@@ -66,7 +66,7 @@ class Track:
     def surface(self) -> Surface:
         """As it stood at the last `touch`."""
         normal, corners = self.rectangle.normal, self.rectangle.corners
-        state = "confirmed" if self.belief.confirmed else "tentative"
+        state: State = "confirmed" if self.belief.confirmed else "tentative"
         plane = normal, -float(normal @ corners[0])
         return Surface(
             *plane, corners, self.confidence, self.kind, self.id, state, self.belief.strength
