@@ -30,15 +30,15 @@ setup(
         (f"share/{NAME}/launch", files("launch")),
         (f"share/{NAME}/config", files("config")),
     ],
-    # No upper limits and low lower ones, so that a Jetson keeps its vendor's torch.
+    # Low lower limits, so that a robot keeps its NumPy and a Jetson its torch.
     install_requires=[
         "huggingface_hub>=0.24",
         "jinja2>=3.0",
         "lz4>=4.0",
         "mcap>=1.2",
-        "numpy>=1.26",
-        "opencv-python-headless>=4.8",
-        "openexr>=3.3",
+        "numpy>=1.21.5",
+        "opencv-python-headless>=4.11",
+        "openexr>=3.4",
         "openvino>=2025.0; platform_machine == 'x86_64'",
         "packaging>=24.2",
         "pillow>=9.1",
@@ -52,7 +52,7 @@ setup(
         "tqdm>=4.60",
         "transformers>=4.45",
         "transforms3d>=0.4.2",
-        "typer>=0.15",
+        "typer>=0.16",
         "zstandard>=0.20",
     ],
     extras_require={

@@ -76,7 +76,7 @@ def installs(tmp_path_factory):
 @pytest.mark.parametrize("name", PLATFORMS)
 def test_the_robot_install_fits_the_systems_packages(installs, name, monkeypatch):
     before, after = installs[name]
-    assert after["numpy"] == "1.26.4" and after["scipy"] == before["scipy"]
+    assert after["numpy"] == before["numpy"]
     assert int(after["setuptools"].split(".")[0]) < 80  # As colcon requires.
     if name == "jetson":
         assert after["torch"] == JETSON_TORCH and "torchvision" not in after

@@ -35,11 +35,10 @@ def prepare(
     """Download the backbone and compile the model, so that later runs need no network."""
     frames = [_parse_size(size) for size in sizes or ()]
 
-    from tqdm import tqdm
-
     from mirror_seg_core.detection.engines.selection import blank_inputs
     from mirror_seg_core.detection.predictor import Predictor
     from mirror_seg_core.models import hub
+    from mirror_seg_core.progress import progress_bar
 
     predictor = Predictor(model, device, backbone)
     if needed := predictor.card.backbone:
@@ -47,7 +46,7 @@ def prepare(
     card = predictor.card
     # Loading a model runs a 4:3 frame, whatever the camera's shape.
     wanted = {card.size_for(*frame) for frame in [(4, 3), *frames]} if frames else card.input_sizes
-    for size in tqdm(wanted, "Compiling", unit="shape", leave=False, disable=None):
+    for size in progress_bar(wanted, "Compiling", unit="shape"):
         predictor.run(*blank_inputs(*size))
     typer.echo(
         f"{predictor.checkpoint.name} is ready to run offline: {predictor.engine.description}"
