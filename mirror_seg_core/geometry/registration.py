@@ -14,6 +14,8 @@ _MAX_SIDE = 400
 """Of registered depth: more than the network takes, and enough to fit planes to."""
 _OVERSAMPLING = 1.1
 """Depth samples for each registered pixel, along one side, so that few pixels get none."""
+_REACH_PX = 31
+"""A surface's depth is continued this widely round it, to cover the parallax at its edge."""
 _FAR_M = 3.0
 """Stands for unmeasured depth when a pixel is looked up in the other camera."""
 
@@ -53,12 +55,42 @@ class Registration:
 
     def to_depth_view(self, image: np.ndarray, depth: np.ndarray) -> np.ndarray:
         """An image of the colour camera's view at the depth image's pixels; 0 beyond that view."""
-        factor = min(_MAX_SIDE / 2 / max(self.depth.size), 1)
-        metres = to_metres(resize_nearest(depth, _scaled(self.depth.size, factor)))
+        metres = to_metres(resize_nearest(depth, self._coarse_size))
         metres[metres == 0] = _FAR_M
         source = self.colour.resized((image.shape[1], image.shape[0]))
         maps = (cv2.resize(each, self.depth.size) for each in self._project(metres, source)[:2])
         return cv2.remap(image, *maps, cv2.INTER_LINEAR)
+
+    def surfaces_to_depth_view(
+        self, mask: np.ndarray, metres: np.ndarray
+    ) -> tuple[tuple[slice, slice], np.ndarray, np.ndarray]:
+        """Of surfaces in the `registered` image: a window of the depth image, and within it which
+        pixels they cover and at what depth. The sensor's own depth there is the reflection's, and
+        would misplace them."""
+        source, inverse = self.registered, np.linalg.inv(self.depth_to_colour)
+        on_surface = np.where(mask, metres, np.float32(np.inf))
+        around = cv2.erode(on_surface, np.ones((_REACH_PX,) * 2, np.uint8))
+        nearest = cv2.erode(on_surface, None)
+        guess = np.float32(np.median(on_surface[mask][::16]))
+        spread = np.where(mask, metres, np.where(nearest < np.inf, nearest, around))
+        spread[spread == np.inf] = guess
+        spread = Registration(source, self.depth, inverse)._project(spread, self.depth)[2]
+
+        coarse = np.full(self._coarse_size[::-1], guess)
+        for _ in range(2):
+            columns, rows, _ = self._project(coarse, source)
+            coarse = cv2.remap(spread, columns, rows, cv2.INTER_NEAREST, None, cv2.BORDER_REPLICATE)
+        maps = [cv2.resize(each, self.depth.size) for each in self._project(coarse, source)[:2]]
+        covered = cv2.remap(mask * np.uint8(255), *maps, cv2.INTER_LINEAR) > 127
+        left, top, width, height = cv2.boundingRect(covered.view(np.uint8))
+        window = np.s_[top : top + max(height, 1), left : left + max(width, 1)]
+        maps = [each[window] for each in maps]
+        depth = cv2.remap(spread, *maps, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE)
+        return window, covered[window] & (depth > 0), depth
+
+    @property
+    def _coarse_size(self) -> Size:
+        return _scaled(self.depth.size, min(_MAX_SIDE / 2 / max(self.depth.size), 1))
 
     def _project(self, metres: np.ndarray, target: Calibration) -> tuple[np.ndarray, ...]:
         """Column, row and depth in `target` for each pixel of the depth image at any scale."""

@@ -122,12 +122,14 @@ def same_view(first: Calibration, second: Calibration, tolerance: float = _SAME_
     return max(map(abs, differences)) <= tolerance
 
 
+def _sensor(info: Message) -> Calibration:
+    matrix = calibration_field(info, "k").reshape(3, 3)
+    return Calibration((max(info.width, 1), max(info.height, 1)), _intrinsics(matrix))
+
+
 def same_sensor(first: Message, second: Message) -> bool:
     """Whether two CameraInfos come from one calibration, whatever part of the image each keeps."""
-    sensors = (
-        Calibration(
-            (info.width, info.height), _intrinsics(calibration_field(info, "k").reshape(3, 3))
-        )
-        for info in (first, second)
-    )
-    return same_view(*sensors)  # type: ignore[arg-type]
+    try:
+        return same_view(_sensor(first), _sensor(second))
+    except MirrorSegError:
+        return False
