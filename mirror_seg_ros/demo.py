@@ -23,8 +23,8 @@ from mirror_seg_core.bags.camera import RecordedCamera
 from mirror_seg_core.bags.clips import DEMO_CLIP
 from mirror_seg_core.errors import MirrorSegError
 from mirror_seg_core.files import write_image
+from mirror_seg_core.messages.decoding import decode_distances, decode_rgb
 from mirror_seg_core.messages.images import stamp_ns
-from mirror_seg_core.messages.stream import decode_distances, decode_rgb
 from mirror_seg_core.reports import pictures
 from mirror_seg_core.result import Result
 from mirror_seg_ros.camera import CameraPublisher, raw_messages

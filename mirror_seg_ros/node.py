@@ -11,8 +11,11 @@ from rclpy.executors import SingleThreadedExecutor
 from rclpy.lifecycle import LifecycleNode, LifecycleState, TransitionCallbackReturn
 
 from mirror_seg_core.errors import MirrorSegError, cause_of, one_line
+from mirror_seg_core.mapping.tracker import Tracker
+from mirror_seg_core.messages.images import stamp_ns
 from mirror_seg_core.messages.outputs import OUTPUTS
-from mirror_seg_core.messages.stream import Stream
+from mirror_seg_core.messages.receiver import Capture
+from mirror_seg_core.messages.stream import CameraSettings, Stream
 from mirror_seg_core.pipeline import MirrorSegmenter
 from mirror_seg_ros import parameters
 from mirror_seg_ros.conversion import fill, message_class
@@ -32,7 +35,11 @@ class Run:
 
     def __init__(self, node: MirrorSegNode, segmenter: MirrorSegmenter) -> None:
         self.outputs, self.health = node.outputs, node.health
-        self.stream = Stream(segmenter, node.settings.smoothing, node.settings.assume_registered)
+        self.stream = Stream(
+            segmenter,
+            Tracker(node.settings.smoothing),
+            CameraSettings(assume_registered=node.settings.assume_registered),
+        )
         self.inputs = Inputs(node, node.settings, self._submit)
         self.worker = NewestOnly(self._process)
 
@@ -44,7 +51,7 @@ class Run:
         if not wanted:
             return
         try:
-            frame = self.stream.process(self.stream.detect(colour, depth, info), depth, info)
+            frame = self.stream.process(Capture(colour, depth, info, stamp_ns=stamp_ns(depth)))
             # All are built before any is sent, so that a frame that fails publishes nothing.
             messages = {
                 name: fill(self.outputs[name].msg_type(), fields)

@@ -10,18 +10,17 @@ import numpy as np
 import pytest
 import wire
 import zstandard
-from helpers import NYU_INTRINSICS, iou
+from helpers import iou
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
 from mirror_seg_core import MirrorSegError
-from mirror_seg_core.bags.clips import ClipFrame
 from mirror_seg_core.bags.reading import Recording
-from mirror_seg_core.bags.writing import build_message
 from mirror_seg_core.geometry.depth import to_metres
 from mirror_seg_core.messages.decoding import decode_distances, decode_rgb
-from mirror_seg_core.messages.images import decode_intrinsics, image_fields
+from mirror_seg_core.messages.images import image_fields
+from mirror_seg_core.messages.receiver import Capture
 from mirror_seg_core.messages.rvl import decode_rvl
 from mirror_seg_core.messages.stream import Stream
 
@@ -188,21 +187,8 @@ def test_outputs_are_unpadded_and_little_endian():
     assert fields["data"][:8].tolist() == [1, 0, 2, 0, 3, 0, 9, 0]
 
 
-def test_intrinsics_follow_the_depth_scale():
-    frame = ClipFrame(
-        np.zeros((456, 608, 3), np.uint8), np.zeros((456, 608), np.uint16), NYU_INTRINSICS
-    )
-    info = build_message("sensor_msgs/msg/CameraInfo", frame.messages(0)["depth/camera_info"])
-    half = decode_intrinsics(info, 304, 228)
-    assert (half.fx, half.cx, half.cy) == (259.5, 151.75, 113.75)
-    with pytest.raises(MirrorSegError, match="608x456"):
-        decode_intrinsics(info, 1280, 720)
-
-
-def process(segmenter, colour, depth, depth_frame="camera"):
-    stream = Stream(segmenter)
-    message = wire.message(depth, frame_id=depth_frame)
-    return stream.process(stream.detect(wire.message(colour), message, None), message, None)
+def process(segmenter, colour, depth):
+    return Stream(segmenter).process(Capture(wire.message(colour), wire.message(depth)))
 
 
 def test_every_form_gives_the_clean_mask(segmenter, mirror_frames):
@@ -232,11 +218,3 @@ def test_depth_at_another_scale(segmenter, mirror_frames, colour_size, depth_siz
         iou(cv2.resize(mask.view(np.uint8), (608, 456)), segmenter(frame.rgb, frame.depth).mask)
         > 0.85
     )
-
-
-def test_unregistered_depth_is_refused_with_the_switch(segmenter):
-    colour = wire.raw(np.zeros((48, 64, 3), np.uint8), "rgb8")
-    with pytest.raises(MirrorSegError, match="align_depth"):
-        process(segmenter, colour, wire.raw(np.ones((48, 64), np.uint16), "16UC1"), "depth_frame")
-    with pytest.raises(MirrorSegError, match="align_depth"):
-        process(segmenter, colour, wire.raw(np.ones((48, 85), np.uint16), "16UC1"))

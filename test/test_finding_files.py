@@ -128,7 +128,7 @@ def test_exif_turns_a_photo_but_never_parts_colour_from_depth(tmp_path):
     )
     assert photo.rgb.shape == (32, 24, 3) and photo.rgb[2, -2].min() > 200
     assert stored.rgb[2, 2].min() > 200 and stored.rotation == 90
-    assert np.array_equal(upright.rgb, photo.rgb) and upright.rotation is None
+    assert np.array_equal(upright.rgb, photo.rgb) and upright.rotation == 0
 
 
 def test_a_large_photo_is_scaled_down(tmp_path):

@@ -25,8 +25,8 @@ from rig import Rig
 
 from mirror_seg_core.errors import one_line
 from mirror_seg_core.files import read_rgb
+from mirror_seg_core.messages.decoding import decode_distances, decode_rgb
 from mirror_seg_core.messages.outputs import OUTPUTS
-from mirror_seg_core.messages.stream import decode_distances, decode_rgb
 from mirror_seg_core.models.card import DEFAULT_CHECKPOINT
 from mirror_seg_core.models.checkpoints import build_from_spec, save_checkpoint
 from mirror_seg_ros.conversion import fill, message_class

@@ -256,14 +256,17 @@ def test_a_bag_that_gives_nothing_says_why_and_loses_nothing(tmp_path, data):
     for topic, _, time, fields in rows:
         fields["header"] = wire.header(time + (300_000_000 if "depth" in topic else 0))
     (tmp_path / "out").mkdir()
-    (tmp_path / "out/summary.json").write_text("earlier")
+    (tmp_path / "out/notes.txt").write_text("earlier")
     late = record(tmp_path / "late", rows)
     assert_one_line_error(
         run_cli("replay", late, "--out", tmp_path / "out", "--overwrite"), "+300 ms"
     )
     assert [path.read_text() for path in (tmp_path / "out").iterdir()] == ["earlier"]
 
-    inside = shutil.copytree(late, tmp_path / "out/bag")
+    (tmp_path / "out/bag").mkdir()
+    (tmp_path / "out/bag/mine.mcap").write_text("a recording")
+    assert_one_line_error(run_cli("replay", late, "--out", tmp_path / "out", "--overwrite"), "mine")
+    inside = shutil.copytree(late, tmp_path / "out/bag/late")
     assert_one_line_error(
         run_cli("replay", inside, "--out", tmp_path / "out", "--overwrite"), "input"
     )

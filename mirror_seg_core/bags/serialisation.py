@@ -34,7 +34,8 @@ _DEFINITIONS = {
         "sensor_msgs/Image depth",
     ),
 }
-_MAX_MESSAGE_BYTES = 2**28
+_BLOCK_BYTES, _MOST_BLOCKS = 2**22, 64
+"""A compressed message is unpacked to at most 256 MiB."""
 
 
 def is_readable(message_type: str, encoding: str) -> bool:
@@ -69,8 +70,9 @@ def deserialise(stored: Stored) -> Message:
         if stored.encoding == "ros1":
             return _from_ros1(data, stored.message_type)
         if data[:4] == ZSTD_MAGIC:
-            reader, parts = zstandard.ZstdDecompressor().stream_reader(data), []
-            while len(parts) << 22 < _MAX_MESSAGE_BYTES and (part := reader.read(1 << 22)):
+            reader = zstandard.ZstdDecompressor().stream_reader(data)
+            parts: list[bytes] = []
+            while len(parts) < _MOST_BLOCKS and (part := reader.read(_BLOCK_BYTES)):
                 parts.append(part)
             data = b"".join(parts)
         return typestore(stored.encoding).deserialize_cdr(data, stored.message_type)

@@ -9,19 +9,22 @@ from typing import Any
 
 import numpy as np
 
+from mirror_seg_core.bags.playback import ReplayedFrame
+from mirror_seg_core.bags.sinks import Sink
+from mirror_seg_core.bags.truth import FolderTruth, TopicTruth
 from mirror_seg_core.evaluation.metrics import FrameCounts, count_frame, summarise
 from mirror_seg_core.geometry.depth import resize_nearest, to_metres
-from mirror_seg_core.messages.stream import Processed
 from mirror_seg_core.reports import pictures
 from mirror_seg_core.reports.pages import render_page
 
 _SHOWN, _TIMELINE_BINS = 6, 300
 
 
-class Tally:
+class Tally(Sink):
     """Keeps four numbers for each frame, and the few frames with most mirror."""
 
-    def __init__(self) -> None:
+    def __init__(self, truth: FolderTruth | TopicTruth | None) -> None:
+        self._truth = truth
         self._rows = array("d")
         self._most: list[tuple[float, int, np.ndarray]] = []
         self._scored: list[FrameCounts] = []
@@ -29,18 +32,18 @@ class Tally:
     def __len__(self) -> int:
         return len(self._rows) // 4
 
-    def add(
-        self, frame: Processed, time_s: float, latency_s: float, truth: np.ndarray | None
-    ) -> None:
+    def add_frame(self, replayed: ReplayedFrame) -> None:
+        frame = replayed.processed
         mask, index = frame.result.mask, len(self)
         share = np.count_nonzero(mask) / mask.size
         removed = np.count_nonzero(to_metres(frame.depth[mask])) / mask.size
-        self._rows.extend((time_s, share, removed, latency_s))
+        self._rows.extend((replayed.time_ns / 1e9, share, removed, replayed.latency_s))
         if share > (self._most[0][0] if len(self._most) == _SHOWN else 0):
             strip = pictures.result_strip(frame.rgb, frame.depth, frame.result)
             heapq.heappush(self._most, (share, index, strip))
             if len(self._most) > _SHOWN:
                 heapq.heappop(self._most)
+        truth = self._truth.find(replayed.index, replayed.stamp_ns) if self._truth else None
         if truth is not None:
             truth = resize_nearest(truth.view(np.uint8), (mask.shape[1], mask.shape[0])) > 0
             self._scored.append(count_frame(mask, frame.result.probability, truth))

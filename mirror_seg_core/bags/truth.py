@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from mirror_seg_core.bags.camera import RecordedCamera
 from mirror_seg_core.bags.reading import Recording
 from mirror_seg_core.bags.serialisation import deserialise
 from mirror_seg_core.datasets.masks import read_binary
@@ -53,3 +54,10 @@ class TopicTruth:
         mask = decode_rgb(self._next).max(2)
         self._next = next(self._messages, None)
         return mask > mask.max() // 2
+
+
+def open_truth(source: str, camera: RecordedCamera) -> FolderTruth | TopicTruth:
+    """`source` is a folder or a topic."""
+    if Path(source).is_dir():
+        return FolderTruth(Path(source))
+    return TopicTruth(camera.recording, source, camera.pairer.tolerance_ns)

@@ -12,8 +12,8 @@ import numpy as np
 from mirror_seg_core.cli.sources import Source
 from mirror_seg_core.errors import one_line
 from mirror_seg_core.files import write_depth, write_image
+from mirror_seg_core.frame import Frame, make_frame
 from mirror_seg_core.geometry.clouds import obstacle_points
-from mirror_seg_core.geometry.intrinsics import Intrinsics
 from mirror_seg_core.geometry.units import UnitCheck
 from mirror_seg_core.overlap import overlapped
 from mirror_seg_core.pipeline import MirrorSegmenter
@@ -32,18 +32,19 @@ class Outcome:
 
 
 def segment_frames(
-    segmenter: MirrorSegmenter,
-    sources: Iterable[Source],
-    results: Results,
-    depth_unit: float | None,
+    segmenter: MirrorSegmenter, sources: Iterable[Source], results: Results
 ) -> Generator[Outcome, None, None]:
     """A bad frame is reported and the rest go on."""
+    unit = segmenter.depth_unit
 
     def process(source: Source) -> Outcome:
-        frame = source.read()
-        warning = None if frame.depth is None else UnitCheck()(frame.depth, depth_unit)
-        result = segmenter(frame.rgb, frame.depth, frame.intrinsics)
-        results.publish(_write(scratch, source.name, frame.rgb, result, frame.intrinsics))
+        sent = source.read()
+        # A rotation that the user gives outranks the file's own.
+        rotation = segmenter.detector.rotation or sent.rotation
+        frame = make_frame(sent.rgb, sent.depth, sent.intrinsics, unit, rotation=rotation)
+        warning = None if sent.depth is None else UnitCheck()(sent.depth, unit)
+        result = segmenter.process(frame)
+        results.publish(_write(scratch, source.name, frame, result, unit))
         return Outcome(bool(result.mask.any()), warning and f"{source.path.name}: {warning}")
 
     with results.staging() as scratch:
@@ -57,23 +58,23 @@ def segment_frames(
                 yield Outcome(None, text if source.path.name in text else f"{source.path}: {text}")
 
 
-def _write(
-    out: Path, name: str, rgb: np.ndarray, result: Result, intrinsics: Intrinsics | None
-) -> list[Path]:
+def _write(out: Path, name: str, frame: Frame, result: Result, unit: float | None) -> list[Path]:
     written = [
         write_image(out / "mask" / f"{name}.png", result.mask),
-        write_image(out / "overlay" / f"{name}.jpg", pictures.overlay(rgb, result.mask)),
+        write_image(out / "overlay" / f"{name}.jpg", pictures.overlay(frame.rgb, result.mask)),
     ]
     if result.filtered_depth is None or result.repaired_depth is None:
         return written
     written.append(write_depth(out / "depth_filtered", name, result.filtered_depth))
     written.append(write_depth(out / "depth_repaired", name, result.repaired_depth))
-    if intrinsics:
+    if frame.intrinsics:
         surfaces, obstacles = out / "surfaces" / f"{name}.json", out / "obstacles" / f"{name}.npy"
         for path in (surfaces, obstacles):
             path.parent.mkdir(exist_ok=True)
         described = [asdict(surface) for surface in result.surfaces]
         surfaces.write_text(json.dumps(described, default=np.ndarray.tolist))
-        np.save(obstacles, obstacle_points(result.repaired_depth, result.mask, intrinsics))
+        np.save(
+            obstacles, obstacle_points(result.repaired_depth, result.mask, frame.intrinsics, unit)
+        )
         written += surfaces, obstacles
     return written

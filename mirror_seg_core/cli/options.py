@@ -8,6 +8,7 @@ from typing import Annotated
 from typer import Option
 
 from mirror_seg_core.detection.engines import DEVICES
+from mirror_seg_core.errors import MirrorSegError
 from mirror_seg_core.models.catalogue import SHIPPED
 
 SHIPPED_NAMES = ", ".join(f"'{name}'" for name in SHIPPED)
@@ -27,4 +28,34 @@ Classes = Annotated[
 ]
 Threshold = Annotated[
     float | None, Option(min=0, max=1, help="In place of the checkpoint's threshold.")
+]
+
+
+def _checked_rotation(degrees: int) -> int:
+    if degrees not in (0, 90, 180, 270):
+        raise MirrorSegError(f"--rotation is {degrees}; give 0, 90, 180 or 270.")
+    return degrees
+
+
+def _checked_unit(metres: float | None) -> float | None:
+    if metres is not None and not 0 < metres <= 1:
+        raise MirrorSegError(
+            f"--depth-unit is {metres:g}; give the metres in one unit of depth, such as 0.0001."
+        )
+    return metres
+
+
+Rotation = Annotated[
+    int,
+    Option(
+        callback=_checked_rotation,
+        help="Degrees by which the picture must turn clockwise to be upright: 0, 90, 180 or 270.",
+    ),
+]
+DepthUnit = Annotated[
+    float | None,
+    Option(
+        callback=_checked_unit,
+        help="Metres in one unit of depth; by default 0.001 for integers and 1 for floats.",
+    ),
 ]

@@ -146,5 +146,5 @@ class Sources:
         intrinsics = self._intrinsics or (Intrinsics.read(matrix_file) if matrix_file else None)
         # Depth has no EXIF tag. It lies as the colour pixels are stored, unless it cannot.
         stored = same_shape(image_header(image).size[::-1], depth.shape)
-        rotation = (photos.exif_rotation(image) or None) if stored else None
+        rotation = photos.exif_rotation(image) if stored else 0
         return Frame(photos.read_photo(image, not stored), depth, intrinsics, rotation=rotation)

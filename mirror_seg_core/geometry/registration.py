@@ -68,12 +68,11 @@ class Registration:
         pixels they cover and at what depth. The sensor's own depth there is the reflection's, and
         would misplace them."""
         source, inverse = self.registered, np.linalg.inv(self.depth_to_colour)
-        on_surface = np.where(mask, metres, np.float32(np.inf))
-        around = cv2.erode(on_surface, np.ones((_REACH_PX,) * 2, np.uint8))
-        nearest = cv2.erode(on_surface, None)
-        guess = np.float32(np.median(on_surface[mask][::16]))
-        spread = np.where(mask, metres, np.where(nearest < np.inf, nearest, around))
-        spread[spread == np.inf] = guess
+        nearness = np.divide(1, metres, out=np.zeros_like(metres), where=mask)
+        guess = 1 / np.median(nearness[mask][::16])
+        for side in (3, _REACH_PX):
+            nearness = np.where(nearness > 0, nearness, cv2.dilate(nearness, np.ones((side, side))))
+        spread = np.divide(1, nearness, out=np.full_like(metres, guess), where=nearness > 0)
         spread = Registration(source, self.depth, inverse)._project(spread, self.depth)[2]
 
         coarse = np.full(self._coarse_size[::-1], guess)

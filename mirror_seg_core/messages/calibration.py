@@ -38,7 +38,7 @@ def _window(info: Message, size: Size) -> tuple[int, int, int, int]:
 def fits(info: Message, size: Size) -> bool:
     """Whether an image of this size can be what `info` describes, at any scale."""
     width, height = _window(info, size)[2:]
-    binned = width / max(info.binning_x, 1), height / max(info.binning_y, 1)
+    binned = width * max(info.binning_y, 1), height * max(info.binning_x, 1)
     shapes = binned, (width, height)
     return bool(width and height and all(size)) and any(same_shape(s, size) for s in shapes)
 

@@ -9,8 +9,7 @@ import cv2
 import numpy as np
 
 from mirror_seg_core.errors import MirrorSegError
-from mirror_seg_core.frame import check_size, checked_depth, same_shape
-from mirror_seg_core.geometry.intrinsics import Intrinsics, rescaling
+from mirror_seg_core.frame import check_size, checked_depth
 from mirror_seg_core.geometry.units import as_depth
 
 Message = Any
@@ -171,29 +170,3 @@ def image_fields(image: np.ndarray) -> dict[str, Any]:
         "step": packed.nbytes // image.shape[0],
         "data": packed.reshape(-1).view(np.uint8),
     }
-
-
-def calibration_field(info: Message, name: str) -> np.ndarray:
-    """CameraInfo's d, k, r or p, which ROS 1 spells in capitals."""
-    return np.array(getattr(info, name if hasattr(info, name) else name.upper()), float)
-
-
-def calibration_matrix(info: Message, name: str, width: int, height: int) -> np.ndarray:
-    """CameraInfo's k (3x3) or p (3x4), for an image of this size."""
-    rescale = rescaling(width / (info.width or 1), height / (info.height or 1))
-    return rescale @ calibration_field(info, name).reshape(3, -1)
-
-
-def decode_intrinsics(info: Message | None, width: int, height: int) -> Intrinsics:
-    """From sensor_msgs/CameraInfo, for a depth image of this size."""
-    if info is None:
-        raise MirrorSegError(
-            "No CameraInfo has come yet; if that lasts, check the depth's info topic."
-        )
-    if not (info.width and info.height and same_shape((info.width, info.height), (width, height))):
-        raise MirrorSegError(
-            f"CameraInfo is for {info.width}x{info.height} but depth is {width}x{height}; "
-            "remap depth/camera_info to the depth image's own."
-        )
-    (fx, _, cx), (_, fy, cy), _ = calibration_matrix(info, "k", width, height).tolist()
-    return Intrinsics(fx, fy, cx, cy)

@@ -12,10 +12,9 @@ import cv2
 import numpy as np
 
 from mirror_seg_core.mapping.costmap_clouds import Clouds
+from mirror_seg_core.messages.calibration import calibration_field, calibration_matrix
 from mirror_seg_core.messages.images import (
     Message,
-    calibration_field,
-    calibration_matrix,
     image_fields,
 )
 from mirror_seg_core.messages.stream import Processed

@@ -1,103 +1,123 @@
-"""Run the pipeline on paired messages. The node and `replay` both go through here."""
+"""Run the pipeline on one camera's captures. The node and `replay` both go through here."""
 
 from __future__ import annotations
 
-from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from mirror_seg_core.detection.detector import Detections
-from mirror_seg_core.errors import MirrorSegError
-from mirror_seg_core.frame import check_same_view, make_frame
-from mirror_seg_core.geometry.depth import to_metres
+from mirror_seg_core.frame import Pose
 from mirror_seg_core.geometry.intrinsics import Intrinsics
 from mirror_seg_core.mapping.costmap_clouds import Clouds
 from mirror_seg_core.mapping.tracker import Tracker
-from mirror_seg_core.messages import compressed, images
+from mirror_seg_core.messages import warping
 from mirror_seg_core.messages.images import Message
+from mirror_seg_core.messages.mounting import Mounting, find_mounting
+from mirror_seg_core.messages.poses import Poses
+from mirror_seg_core.messages.receiver import Capture
+from mirror_seg_core.messages.views import CameraSettings, Decoder, View
 from mirror_seg_core.pipeline import MirrorSegmenter
 from mirror_seg_core.result import Result
 
-_REGISTER = (
-    "register depth to colour (RealSense: align_depth.enable, Orbbec: depth_registration, "
-    "OAK: i_align_depth, Azure Kinect: depth_to_rgb) and use the registered topic"
-)
+__all__ = ["CameraSettings", "Processed", "Stream", "View"]
 
 
 @dataclass(frozen=True)
 class Processed:
-    """`header` is the depth image's. `info` and `intrinsics` are None without usable CameraInfo."""
+    """A frame's answer. `result` is in the pixels and the unit of the depth image as it came."""
 
-    header: Message
-    rgb: np.ndarray
-    depth: np.ndarray
-    info: Message | None
-    intrinsics: Intrinsics | None
+    view: View
     result: Result
-    clouds: Clouds | None
+    pinhole_result: Result
+    """The same for `view.frame`, whose rays its intrinsics give. Clouds are made from this."""
+    tracker: Tracker
     warnings: dict[str, str]
 
+    @property
+    def header(self) -> Message:
+        """The depth image's, with the frame id that the settings give."""
+        return self.view.header
 
-def decode_rgb(message: Message) -> np.ndarray:
-    """From an Image or a CompressedImage."""
-    raw = hasattr(message, "encoding")
-    return images.decode_colour(message) if raw else compressed.decode_compressed_colour(message)
+    @property
+    def depth(self) -> np.ndarray:
+        return self.view.sent_depth
 
+    @property
+    def info(self) -> Message | None:
+        """None without usable CameraInfo, as are `intrinsics` and `clouds`."""
+        return self.view.info
 
-def decode_distances(message: Message) -> np.ndarray:
-    """From an Image or a CompressedImage."""
-    raw = hasattr(message, "encoding")
-    return images.decode_depth(message) if raw else compressed.decode_compressed_depth(message)
+    @property
+    def intrinsics(self) -> Intrinsics | None:
+        """Of `view.frame`."""
+        return self.view.frame.intrinsics
+
+    @property
+    def pose(self) -> Pose | None:
+        """From TF."""
+        return self.view.tf_pose
+
+    @cached_property
+    def rgb(self) -> np.ndarray:
+        """The picture as the depth camera would see it, at any scale."""
+        return warping.picture(self.view)
+
+    @cached_property
+    def clouds(self) -> Clouds | None:
+        """From the map as it is when they are first asked for."""
+        if self.intrinsics is None:
+            return None
+        return self.tracker.clouds(self.view.frame, self.pinhole_result)
 
 
 class Stream:
-    """One camera's frames, in order."""
+    """`process` does all the steps. Of these, only `locate` needs every frame, in order."""
 
     def __init__(
-        self, segmenter: MirrorSegmenter, smoothing: bool = True, assume_registered: bool = False
+        self,
+        segmenter: MirrorSegmenter,
+        tracker: Tracker | None = None,
+        settings: CameraSettings | None = None,
+        poses: Poses | None = None,
     ) -> None:
-        self.segmenter, self.assume_registered = segmenter, assume_registered
-        self.tracker = Tracker(smoothing)
+        """Several cameras may share the segmenter, the tracker and the poses."""
+        self.segmenter, self.tracker = segmenter, tracker or Tracker()
+        self.settings, self.poses = settings or CameraSettings(), poses or Poses()
+        self._decoder = Decoder(self.settings, segmenter.depth_unit)
 
-    def detect(self, colour: Message, depth: Message, info: Message | None) -> Detections:
-        """Keeps no state, so it may run ahead of `process`."""
-        rgb, values = decode_rgb(colour), decode_distances(depth)
-        self._check_registered(colour, depth, rgb, values)
-        intrinsics = None
-        with suppress(MirrorSegError):
-            intrinsics = images.decode_intrinsics(info, values.shape[1], values.shape[0])
-        frame = make_frame(rgb, values, intrinsics, stamp_s=images.stamp_ns(depth) / 1e9)
-        return self.segmenter.detector(frame)
+    def process(self, capture: Capture) -> Processed:
+        view = self.locate(self.decode(capture))
+        detections = self.detect(view)
+        self.update(view, detections)
+        return self.answer(view, detections)
 
-    def process(self, detections: Detections, depth: Message, info: Message | None) -> Processed:
-        """`depth` is the message that `detections` came from."""
-        frame = self.tracker.locate(detections.frame)
-        self.tracker.update(frame, detections)
-        result = self.segmenter.answer(frame, self.tracker, detections)
-        values, warnings, clouds = np.asarray(frame.depth), dict(result.warnings), None
-        try:
-            images.decode_intrinsics(info, values.shape[1], values.shape[0])
-            clouds = self.tracker.clouds(frame, result)
-        except MirrorSegError as error:
-            warnings["intrinsics"] = f"{error} Until then there are no obstacles or surfaces."
-        if not to_metres(values[::8, ::8]).any() and not to_metres(values).any():
-            warnings["no depth"] = (
-                "The depth image holds no measurement, so the mask rests on colour alone; "
-                "check the sensor's emitter and range."
-            )
-        info = frame.intrinsics and info
-        return Processed(
-            depth.header, frame.rgb, values, info, frame.intrinsics, result, clouds, warnings
-        )
+    def mounting(self, capture: Capture) -> Mounting:
+        """What TF says of this capture now."""
+        return find_mounting(capture, self.settings.frame_id, self.poses, self.tracker.file_frame)
 
-    def _check_registered(
-        self, colour: Message, depth: Message, rgb: np.ndarray, values: np.ndarray
-    ) -> None:
-        names = [message.header.frame_id.lstrip("/") for message in (colour, depth)]
-        if all(names) and names[0] != names[1] and not self.assume_registered:
-            raise MirrorSegError(
-                f"Colour is in the frame {names[0]!r} but depth in {names[1]!r}; {_REGISTER}. "
-                "If it is registered already, set assume_registered."
-            )
-        check_same_view(rgb, values, _REGISTER)
+    def decode(self, capture: Capture, mounting: Mounting | None = None) -> View:
+        return self._decoder(capture, mounting or self.mounting(capture))
+
+    def locate(self, view: View) -> View:
+        return view.with_registered(self.tracker.locate(view.registered))
+
+    def detect(self, view: View) -> Detections:
+        return self.segmenter.detector(view.registered)
+
+    def update(self, view: View, detections: Detections) -> None:
+        self.tracker.update(view.registered, detections)
+
+    def answer(self, view: View, detections: Detections | None = None) -> Processed:
+        """Without `detections` of its own, from the known surfaces alone."""
+        if view.registration is None:
+            pinhole = self.segmenter.answer(view.frame, self.tracker, detections)
+        else:
+            known = self.segmenter.answer(replace(view.frame, raw_depth=None), self.tracker)
+            seen = None
+            if detections:
+                seen = self.segmenter.answer(view.registered, self.tracker, detections)
+            pinhole = warping.unregistered(view, view.registration, known, seen)
+        result = warping.distorted(view, view.lens, pinhole) if view.lens else pinhole
+        return Processed(view, result, pinhole, self.tracker, view.warnings | result.warnings)

@@ -6,7 +6,7 @@ from mirror_seg_core.bags.camera import RecordedCamera
 from mirror_seg_core.bags.clips import DEMO_CLIP, ClipFrame
 from mirror_seg_core.geometry.depth import resize_nearest
 from mirror_seg_core.geometry.intrinsics import Intrinsics
-from mirror_seg_core.messages.stream import decode_distances, decode_rgb
+from mirror_seg_core.messages.decoding import decode_distances, decode_rgb
 
 
 def clip_frames(width: int, height: int) -> list[ClipFrame]:
