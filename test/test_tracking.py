@@ -24,7 +24,7 @@ def spoilt(frame, **changes):
 
 def on_the_plane(result, frame, tolerance=0.05):
     errors = np.abs(result.repaired_depth - frame.truth)[frame.mirror]
-    return np.mean(errors < tolerance) > 0.97
+    return np.count_nonzero(errors > tolerance) <= 0.03 * len(errors)
 
 
 @settings(max_examples=30)
@@ -135,7 +135,7 @@ def test_without_tf_a_long_gap_or_a_stamp_that_goes_back_resets_it(jump_s):
 def test_without_tf_a_scene_that_stays_different_resets_it():
     robot, other = Robot(), view(1, y=0.5, yaw=2.6)
     robot.stand(view(2), 0.99, 1)
-    assert not any(result.mask.any() for result in robot.stand(other, 0, 1))
+    assert not any(result.mask.any() for result in robot.stand(other, 0, 4))
     assert len(robot.clouds.clearing) and not robot.look(view(2), 0).mask.any()
 
 
@@ -157,7 +157,8 @@ def test_a_person_who_walks_between_neither_moves_the_plane_nor_is_erased(tf, fl
 def test_a_known_plane_outlasts_a_wrong_border_but_not_a_lasting_one(tf):
     robot, frame = Robot(tf), view(2)
     robot.stand(frame, 0.99, 1)
-    moved = spoilt(frame, depth=np.where(frame.mirror, frame.depth, 1.3 * frame.depth))
+    border = cv2.dilate(frame.mirror.view(np.uint8), np.ones((27, 27))) > 0
+    moved = spoilt(frame, depth=np.where(border & ~frame.mirror, 1.3 * frame.depth, frame.depth))
     distances = [result.repaired_depth[50, 80] for result in robot.stand(moved, 0.99, 3)]
     assert distances[0] < 2.1 and distances[-1] == pytest.approx(2.6, abs=0.05)
 

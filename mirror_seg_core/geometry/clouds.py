@@ -6,7 +6,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from mirror_seg_core.geometry.depth import in_standard_units, to_metres
+from mirror_seg_core.geometry.depth import FARTHEST_M, in_standard_units, to_metres
 from mirror_seg_core.geometry.intrinsics import Intrinsics
 
 _COLUMNS, _ROWS = 160, 40
@@ -36,7 +36,8 @@ def thin_points(
     Columns run upright in the world, also for a camera `on_its_side`.
     """
     grid, rays = _grid(intrinsics, depth.shape, on_its_side)
-    points = rays * to_metres(in_standard_units(depth[grid], depth_unit))[..., None]
+    metres = to_metres(in_standard_units(depth[grid], depth_unit))
+    points = rays * np.minimum(metres, FARTHEST_M)[..., None]
     return (points.swapaxes(0, 1), mask[grid].T) if on_its_side else (points, mask[grid])
 
 

@@ -6,6 +6,7 @@ flow and depth each give points that must lie on planes, and either is enough by
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from enum import Enum, auto
 from functools import lru_cache
@@ -36,22 +37,25 @@ _UNMEASURED_M = 4.0
 """Assumed for a point without depth. Too far a guess overstates an approach, which is safe."""
 _FLOW_NOISE_RAD, _UNMEASURED_NOISE_RAD, _DEPTH_NOISE_M = 0.004, 0.012, 0.008
 """The last is for each metre of depth."""
-_OUTLIER_LIMITS = (30.0, 8.0, 3.0, 2.0)
+_OUTLIER_LIMITS = (20.0, 6.0, 3.0, 2.0)
 """In multiples of that noise, for each round of the fit."""
 _PRIOR = np.diag(np.repeat([1 / 0.05**2, 1 / 0.1**2], 3))
 """Holds a step and a turn at their last values where the frames leave them open."""
-_KEYFRAME_M, _KEYFRAME_RAD = 0.04, 0.04
+_KEYFRAME_M, _KEYFRAME_RAD = 0.08, 0.06
 """A camera that moves less keeps its keyframe, so it does not drift, and slow changes show."""
 _FEWEST_SAMPLES = 20
 _LEAST_LIKENESS = 0.45
-_LEAST_AGREEMENT, _MOST_PASSED, _LEAST_HIDDEN = 0.5, 0.2, 0.25
+_BLOCKING_M = 0.6
+_LEAST_SOLID, _MOST_PASSED, _LEAST_HIDDEN = 0.3, 0.2, 0.25
 """Shares of the keyframe's points: measured again, seen through, and behind something nearer."""
 
 
 class Match(Enum):
     SAME = auto()
     HIDDEN = auto()
-    """Something is in the way, or there is nothing to compare."""
+    """Something stands between the camera and the surfaces, or depth alone did not match."""
+    BLOCKED = auto()
+    """Something is right in front of the camera, or there is nothing to compare."""
     DIFFERENT = auto()
 
 
@@ -75,10 +79,10 @@ class _Images:
         matrix = intrinsics_or_usual(frame.intrinsics, depth.shape).matrix
         return cls(depth, levelled, has_colour, matrix, np.divide(grey.shape, depth.shape)[::-1])
 
-    def rays(self, places: np.ndarray) -> np.ndarray:
-        """Through places (n, 2) of the thumbnail."""
-        rays = np.ones((len(places), 3))
-        rays[:, :2] = (places / self.scale - self.matrix[:2, 2]) / self.matrix.diagonal()[:2]
+    def rays(self, pixels: np.ndarray) -> np.ndarray:
+        """Through pixels (n, 2) of the depth image."""
+        rays = np.ones((len(pixels), 3))
+        rays[:, :2] = (pixels - self.matrix[:2, 2]) / self.matrix.diagonal()[:2]
         return rays
 
     def pixels(self, points: np.ndarray) -> np.ndarray:
@@ -86,7 +90,8 @@ class _Images:
         return points @ self.matrix[:2].T / np.maximum(points[:, 2:], 0.01)
 
     def look_up(self, pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Which are in view, their metres (else NaN), and where they are clipped into view."""
+        """Which are in view, their metres (else NaN), and the nearest whole pixels in view."""
+        pixels = np.rint(pixels)
         inside = pixels.clip(0, (self.depth.shape[1] - 1, self.depth.shape[0] - 1))
         in_view = (inside == pixels).all(1)
         columns, rows = inside.astype(int).T
@@ -99,7 +104,7 @@ class _Images:
         measured = metres > 0
         return (
             places,
-            self.rays(places) * np.where(measured, metres, _UNMEASURED_M)[:, None],
+            self.rays(places / self.scale) * np.where(measured, metres, _UNMEASURED_M)[:, None],
             measured,
         )
 
@@ -137,11 +142,12 @@ class _Keyframe:
         for limit in _OUTLIER_LIMITS:
             moved = transform_points(motion, points)
             patches = moved[len(followed) :]
-            metres = images.look_up(images.pixels(patches))[1]
+            _, metres, pixels = images.look_up(images.pixels(patches))
             normals = self.normals @ motion[:3, :3].T / _DEPTH_NOISE_M
             planes = np.concatenate([sight_planes, normals]) / np.maximum(moved[:, 2:], 0.3)
-            residuals = (planes * moved).sum(1)
-            residuals[len(followed) :] *= 1 - metres / np.maximum(patches[:, 2], 0.01)
+            offsets = moved.copy()
+            offsets[len(followed) :] -= images.rays(pixels) * metres[:, None]
+            residuals = (planes * offsets).sum(1)
             unknown = np.isnan(residuals)
             residuals[unknown] = 0
             jacobian = np.concatenate([planes, cross(moved, planes)], 1)
@@ -165,19 +171,20 @@ class _Keyframe:
         )
         found = status.ravel() > 0
         planes = np.zeros((np.count_nonzero(found), 2, 3))
-        planes[:, :, :2], planes[:, :, 2] = np.eye(2), -images.rays(places[found])[:, :2]
+        planes[:, :, :2], planes[:, :, 2] = np.eye(2), -images.rays(places[found] / images.scale)[:, :2]
         planes /= np.where(self.measured[found], _FLOW_NOISE_RAD, _UNMEASURED_NOISE_RAD)[
             :, None, None
         ]
         return self.points[found].repeat(2, 0), planes.reshape(-1, 3)
 
-    def match(self, images: _Images, motion: np.ndarray) -> Match:
+    def match(self, images: _Images, motion: np.ndarray, surfaces_m: float) -> Match:
         moved = transform_points(motion, self.samples)
         in_view, metres, pixels = images.look_up(images.pixels(moved))
         depths = compare_depths(metres, np.where(self.samples_measured, moved[:, 2], np.nan))
         hidden, solid, passed = map(np.count_nonzero, (depths.hidden, depths.solid, depths.passed))
         compared, clear = hidden + solid + passed, in_view & ~depths.hidden
-        verdicts = [solid > _LEAST_AGREEMENT * compared] if compared >= _FEWEST_SAMPLES else []
+        agrees = solid > max(_LEAST_SOLID * compared, 2 * passed)
+        verdicts = [agrees] if compared >= _FEWEST_SAMPLES else []
         if self.has_colour and images.has_colour and np.count_nonzero(clear) >= _FEWEST_SAMPLES:
             before, now = (
                 self.sample_greys[clear],
@@ -187,8 +194,12 @@ class _Keyframe:
             verdicts.append(1 - (before - now).var() / spread > _LEAST_LIKENESS)
         if verdicts and all(verdicts):
             return Match.SAME
-        in_the_way = hidden > _LEAST_HIDDEN * compared and passed < _MOST_PASSED * compared
-        return Match.HIDDEN if in_the_way or not images.has_colour else Match.DIFFERENT
+        is_blank = not (images.has_colour or verdicts)
+        if is_blank or np.mean(metres < min(_BLOCKING_M, surfaces_m)) > _LEAST_HIDDEN:
+            return Match.BLOCKED
+        in_the_way = np.mean(depths.hidden & (metres < surfaces_m)) > _LEAST_HIDDEN
+        is_hidden = not images.has_colour or (in_the_way and passed < _MOST_PASSED * compared)
+        return Match.HIDDEN if is_hidden else Match.DIFFERENT
 
 
 class Odometer:
@@ -196,11 +207,14 @@ class Odometer:
         self.to_world = to_world
         self._keyframe = _Keyframe(frame, _Images.of(frame), to_world)
 
-    def step(self, frame: Frame) -> Match:
-        """Move `to_world` to this frame's pose. Unless the scene is the same, it stays."""
+    def step(self, frame: Frame, surfaces_m: float = math.inf) -> Match:
+        """Move `to_world` to this frame's pose. Unless the scene is the same, it stays.
+
+        `surfaces_m` is how far away the known surfaces are: only what is nearer can hide them.
+        """
         images, keyframe = _Images.of(frame), self._keyframe
         motion = keyframe.fit(images, invert(self.to_world) @ keyframe.to_world)
-        match = keyframe.match(images, motion)
+        match = keyframe.match(images, motion, surfaces_m)
         if match is Match.SAME:
             self.to_world = keyframe.to_world @ invert(motion)
             distance, angle = distance_and_angle(motion, np.eye(4))

@@ -13,7 +13,7 @@ from mirror_seg_core.mapping.odometry import Match, Odometer
 from mirror_seg_core.mapping.surface_map import SurfaceMap
 
 LONGEST_GAP_S = 5.0
-_PATIENCE_S = {Match.DIFFERENT: 0.6, Match.HIDDEN: 30.0}
+_PATIENCE_S = {Match.DIFFERENT: 0.6, Match.HIDDEN: 3.0, Match.BLOCKED: math.inf}
 """The scene may be so for this long, counted from the first such frame, before all is forgotten."""
 
 
@@ -47,7 +47,9 @@ class ShortMemory:
         elif self._odometer is None:
             self.start(frame, self.to_world)
         else:
-            match = self._odometer.step(frame)
+            tracks, origin = self.map.tracks.values(), self.to_world[:3, 3]
+            distances = [abs(track.rectangle.local(origin)[2]) for track in tracks]
+            match = self._odometer.step(frame, max(distances, default=0))
             self.to_world = self._odometer.to_world
         if match is Match.SAME:
             self._since_s.clear()

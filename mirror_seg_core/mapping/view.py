@@ -8,7 +8,7 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from mirror_seg_core.geometry.depth import noise_m, to_metres
+from mirror_seg_core.geometry.depth import FARTHEST_M, noise_m, to_metres
 from mirror_seg_core.geometry.intrinsics import Intrinsics
 from mirror_seg_core.geometry.rays import pixel_rays
 from mirror_seg_core.geometry.region import Region, cell_size
@@ -63,7 +63,7 @@ class View:
         """NaN where nothing was measured."""
         metres = to_metres(self.depth[:: self.step, :: self.step]).ravel()
         metres[metres == 0] = np.nan
-        return metres
+        return np.minimum(metres, FARTHEST_M)
 
     @cached_property
     def above_floor(self) -> np.ndarray:
