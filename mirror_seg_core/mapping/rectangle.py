@@ -12,7 +12,7 @@ from mirror_seg_core.geometry.rigid import cross, invert, transform_points
 OUTWARD = np.array([-1, -1, 1, 1])
 """The sign by which each of `Rectangle.bounds` moves when the rectangle grows."""
 LEFT, BOTTOM, RIGHT, TOP = range(4)
-_CORNERS = [[LEFT, BOTTOM], [RIGHT, BOTTOM], [RIGHT, TOP], [LEFT, TOP]]
+_CORNERS = np.array([[LEFT, BOTTOM], [RIGHT, BOTTOM], [RIGHT, TOP], [LEFT, TOP]])
 
 
 @dataclass(frozen=True)
