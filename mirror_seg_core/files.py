@@ -20,7 +20,18 @@ from mirror_seg_core.errors import MirrorSegError
 from mirror_seg_core.frame import check_size
 from mirror_seg_core.geometry.units import as_depth
 
-IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp", ".pgm", ".ppm")
+IMAGE_SUFFIXES = (
+    ".png",
+    ".jpg",
+    ".jpeg",
+    ".jfif",
+    ".bmp",
+    ".tif",
+    ".tiff",
+    ".webp",
+    ".pgm",
+    ".ppm",
+)
 ARRAY_SUFFIXES = (".npy", ".npz", ".exr", ".pfm")
 """Formats that are read as depth only."""
 MAX_FILE_PIXELS = 2**28
@@ -149,7 +160,10 @@ def holds_depth(path: Path) -> bool:
     try:
         return image_header(path).mode[0] in "IF"
     except MirrorSegError:
-        return False
+        # Pillow lacks some of TIFF's number types, such as float64.
+        with suppress(MirrorSegError):
+            return path.suffix.lower().startswith(".tif") and read_unchanged(path).ndim == 2
+    return False
 
 
 def decode_image(path: Path, flags: int) -> np.ndarray:
@@ -209,6 +223,8 @@ def _read_numpy(path: Path) -> np.ndarray:
 def read_depth(path: Path, allow_8_bit: bool = False) -> np.ndarray:
     """Integers as uint16, usually millimetres, and floats as float32, usually metres."""
     reader = {".npy": _read_numpy, ".npz": _read_numpy, ".exr": _read_exr}.get(path.suffix.lower())
+    if path.suffix.lower() == ".png":
+        check_size(*image_header(path).size)
     with _reading(path, _SAVE_DEPTH):
         depth = _one_channel_if_grey(reader(path)) if reader else read_unchanged(path)
     if depth.ndim != 2 or depth.dtype.kind not in "uif":

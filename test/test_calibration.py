@@ -128,8 +128,9 @@ def test_unregistered_depth_is_answered_in_its_own_geometry(depth):
         assert processed.header.frame_id == "depth" and not processed.warnings
         red = cv2.resize(processed.rgb, depth.size)[..., 0] > 230
         assert iou(red, processed.result.mask) > 0.85
-    with pytest.raises(MirrorSegError, match="both images' CameraInfo"):
-        by_tf.process(replace(sent, colour_info=None))
+    for colour_info in (None, wire.message(depth.info(), frame_id="depth")):
+        with pytest.raises(MirrorSegError, match="both images' CameraInfo"):
+            by_tf.process(replace(sent, colour_info=colour_info))
 
 
 def test_known_surfaces_apply_beyond_the_colour_cameras_view():

@@ -51,6 +51,7 @@ def sources_in(path, depth=None):
         {"IMG_7.png": RGB, "IMG_7.depth.png": MM, "IMG_7_mask.png": MASK},
         {"rgb_7.png": RGB, "depth_7.png": MM, "mask_7.png": MASK},
         {"a.bmp": RGB, "a.png": MM, "mask/a.png": MASK},
+        {"image/a.png": RGB, "depth/a.npy": MM.astype(np.int32), "mask/a.png": MASK},
         {"a.png": RGB, "a.npy": MM, "mask/a.png": MASK},
     ],
     ids=" ".join,
@@ -82,6 +83,8 @@ DEPTH_FILES = [
 def test_depth_of_any_numeric_type(tmp_path, name, content, expected):
     depth = read_depth(save(tmp_path, {name: content}) / name)
     assert depth.dtype == expected.dtype and np.allclose(depth, expected, 1e-3)
+    (record,) = find_records(save(tmp_path, {"d.jpg": RGB, "mask/d.png": MASK}), MIRROR)
+    assert np.allclose(record.read().depth, METRES, 1e-3)
 
 
 @settings(max_examples=100, suppress_health_check=[HealthCheck.function_scoped_fixture])

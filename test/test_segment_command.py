@@ -1,10 +1,12 @@
 import json
 import shutil
 
+import cv2
 import numpy as np
-from helpers import NYU_INTRINSICS, assert_one_line_error, run_cli
+from helpers import NYU_INTRINSICS, assert_one_line_error, iou, run_cli
 
 from mirror_seg_core.files import read_depth, read_unchanged, write_depth, write_image
+from mirror_seg_core.timing.clip import clip_frames
 
 
 def test_a_folder_gives_what_the_api_gives(
@@ -70,8 +72,43 @@ def test_a_bad_frame_is_named_and_the_rest_are_kept(small_set, tmp_path):
     assert len(list((tmp_path / "out/mask").iterdir())) == 5
 
 
-def test_labels_are_never_overwritten(small_set, tmp_path):
-    assert_one_line_error(run_cli("segment", small_set, "--out", small_set, "--overwrite"), "input")
+def test_labels_are_never_overwritten(tmp_path):
+    for kind in ("image", "mask"):
+        write_image(tmp_path / kind / "a.png", np.full((8, 8, 3), 9, np.uint8))
+    label = (tmp_path / "mask/a.png").read_bytes()
+    assert_one_line_error(run_cli("segment", tmp_path, "--out", tmp_path, "--overwrite"), "input")
+    assert_one_line_error(
+        run_cli("segment", tmp_path / "image", "--out", tmp_path, "--overwrite"), "mask/a.png"
+    )
+    assert (tmp_path / "mask/a.png").read_bytes() == label
     assert_one_line_error(
         run_cli("segment", tmp_path / "none", "--out", tmp_path), "does not exist"
     )
+
+
+def test_a_mixed_folder_turned_and_in_another_unit(tmp_path, segmenter):
+    frame, folder = clip_frames(320, 240)[0], tmp_path / "in"
+    turned = np.rot90(frame.rgb), np.rot90(frame.depth).astype(float)
+    write_image(folder / "frame.color.png", turned[0].copy())
+    np.save(folder / "frame.depth.npy", turned[1])
+    video = cv2.VideoWriter(
+        str(folder / "walk.mp4"), cv2.VideoWriter.fourcc(*"mp4v"), 10, (240, 320)
+    )
+    for _ in range(3):
+        video.write(turned[0][..., ::-1].copy())
+    video.release()
+    (folder / "cut.mov").write_bytes(b"not a video")
+    (folder / "phone.heic").write_bytes(b"ftypheic")
+    options = "--rotation", 90, "--depth-unit", 0.001, "--device", "cpu"
+    process = run_cli("segment", folder, "--out", tmp_path / "out", *options)
+    first, second = process.stderr.splitlines()
+    assert process.returncode == 1 and "phone.heic" in first and "cut.mov" in second
+    assert sorted(path.stem for path in (tmp_path / "out/mask").iterdir()) == [
+        "frame.color",
+        *(f"walk_{number:06d}" for number in range(3)),
+    ]
+    mask = read_unchanged(tmp_path / "out/mask/frame.color.png") > 0
+    assert iou(mask, np.rot90(segmenter(frame.rgb, frame.depth).mask)) > 0.95
+    repaired = read_depth(tmp_path / "out/depth_repaired/frame.color.tiff")
+    assert np.array_equal(repaired[~mask], turned[1][~mask]) and repaired[mask].min() > 100
+    assert_one_line_error(run_cli("segment", folder, "--out", tmp_path, "--rotation", 45), "270")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import heapq
 from array import array
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -13,11 +14,24 @@ from mirror_seg_core.bags.playback import ReplayedFrame
 from mirror_seg_core.bags.sinks import Sink
 from mirror_seg_core.bags.truth import FolderTruth, TopicTruth
 from mirror_seg_core.evaluation.metrics import FrameCounts, count_frame, summarise
-from mirror_seg_core.geometry.depth import resize_nearest, to_metres
+from mirror_seg_core.geometry.depth import in_standard_units, resize_nearest, to_metres
+from mirror_seg_core.messages.stream import Processed
 from mirror_seg_core.reports import pictures
 from mirror_seg_core.reports.pages import render_page
 
 _SHOWN, _TIMELINE_BINS = 6, 300
+
+
+def _strip(frame: Processed) -> np.ndarray:
+    """Depth is coloured by metres, whatever its unit."""
+    sent, result = frame.view.sent, frame.result
+    unit = sent.raw_depth[1] if sent.raw_depth else None
+    depth, filtered, repaired = (
+        in_standard_units(np.asarray(each), unit)
+        for each in (frame.depth, result.filtered_depth, result.repaired_depth)
+    )
+    result = replace(result, filtered_depth=filtered, repaired_depth=repaired)
+    return pictures.result_strip(frame.rgb, depth, result)
 
 
 class Tally(Sink):
@@ -39,7 +53,7 @@ class Tally(Sink):
         removed = np.count_nonzero(to_metres(frame.depth[mask])) / mask.size
         self._rows.extend((replayed.time_ns / 1e9, share, removed, replayed.latency_s))
         if share > (self._most[0][0] if len(self._most) == _SHOWN else 0):
-            strip = pictures.result_strip(frame.rgb, frame.depth, frame.result)
+            strip = _strip(frame)
             heapq.heappush(self._most, (share, index, strip))
             if len(self._most) > _SHOWN:
                 heapq.heappop(self._most)

@@ -38,6 +38,8 @@ class Timeline:
     def __init__(self, camera: RecordedCamera, stream: Stream, scan_topic: str | None) -> None:
         self._camera, self._stream, self._scan_topic = camera, stream, scan_topic
         self.tf_topics = tf_topics(camera.contents, camera.topics.depth or "")
+        self._unplaced: set[str] = set()
+        """Frames whose pose did not come last time, and so is not waited for."""
         self._has_moving_tf = not all(map(_is_static, self.tf_topics))
 
     def __iter__(self) -> Iterator[PlacedCapture | PlacedScan]:
@@ -69,9 +71,14 @@ class Timeline:
             return waited_s < -_READ_AHEAD_S
         frame, stamp_s = self._where(event)
         poses = self._stream.poses
-        return waited_s > _LONGEST_WAIT_S or (
+        if waited_s > _LONGEST_WAIT_S:
+            self._unplaced.add(frame)
+        is_placed = (
             not poses.is_overdue(frame, stamp_s) and poses.locate(frame, stamp_s).pose is not None
         )
+        if is_placed:
+            self._unplaced.discard(frame)
+        return is_placed or frame in self._unplaced
 
     def _where(self, event: Capture | Recorded) -> tuple[str, float]:
         if isinstance(event, Capture):

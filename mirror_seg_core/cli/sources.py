@@ -19,7 +19,7 @@ from mirror_seg_core.datasets.folders import (
     subfolder,
 )
 from mirror_seg_core.errors import MirrorSegError
-from mirror_seg_core.files import image_header, read_depth
+from mirror_seg_core.files import holds_depth, image_header, read_depth
 from mirror_seg_core.frame import Frame, same_shape
 from mirror_seg_core.geometry.intrinsics import Intrinsics
 
@@ -71,6 +71,11 @@ class Sources:
             self._stills.append(Source(path.stem, path, partial(self._read, path, depth, None)))
             if not depth:
                 self._mention_depth_beside(path)
+        if self._stills and holds_depth(first := self._stills[0].path):
+            self.warnings.append(
+                f"{first} is grey with more than 8 bits, as depth is, but is taken as a picture; "
+                "if it is depth, give the colour images as the source."
+            )
 
     @property
     def expected(self) -> int:

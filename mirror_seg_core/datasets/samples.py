@@ -13,7 +13,6 @@ from mirror_seg_core.datasets.masks import IGNORE, read_binary, read_trans10k
 from mirror_seg_core.detection.preprocessing import measured_metres, resize_colour, resize_depth
 from mirror_seg_core.errors import MirrorSegError
 from mirror_seg_core.files import (
-    ARRAY_SUFFIXES,
     holds_depth,
     image_header,
     read_depth,
@@ -86,16 +85,20 @@ class Record:
         """Name a file that does not fit the image, from the files' headers alone."""
         size = image_header(self.image).size
         for path in self.files[1:]:
-            is_array = path.suffix.lower() in ARRAY_SUFFIXES
-            own = read_depth(path).shape[::-1] if is_array else image_header(path).size
             is_depth = path in (self.depth, self.true_depth)
+            if (
+                is_depth
+                and self.units_per_metre
+                and not (path.suffix == ".png" and holds_depth(path))
+            ):
+                own = read_depth(path).shape[::-1]
+            else:
+                own = image_header(path).size
             if own != size and not (is_depth and same_shape(own, size)):
                 raise MirrorSegError(
                     f"{path} is {own[0]}x{own[1]} but {self.image} is "
                     f"{size[0]}x{size[1]}; export both from the same frame."
                 )
-            if is_depth and self.units_per_metre and not (is_array or holds_depth(path)):
-                read_depth(path)
 
     def read_labels(self) -> np.ndarray:
         layers = [

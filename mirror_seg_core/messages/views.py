@@ -158,9 +158,14 @@ def _depth_camera(capture: Capture, size: tuple[int, int]) -> Calibration:
 
 def _colour_camera(capture: Capture, size: tuple[int, int]) -> Calibration | None:
     """Registered depth needs none, so a fault in it is no error by itself."""
+    if capture.colour_info is None:
+        return None
+    # One namespace may hold both images, but only the depth's CameraInfo.
+    own, depth = (each.header.frame_id for each in (capture.colour, capture.depth))
+    if own and depth and own != depth == capture.colour_info.header.frame_id:
+        return None
     with suppress(MirrorSegError):
-        if capture.colour_info is not None:
-            return decode_calibration(capture.colour_info, size, capture.colour_rectified)
+        return decode_calibration(capture.colour_info, size, capture.colour_rectified)
     return None
 
 
