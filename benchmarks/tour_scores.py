@@ -6,10 +6,10 @@ from functools import cached_property
 
 import cv2
 import numpy as np
-from mirror_seg_core.geometry.rigid import invert, transform_points
 
 from mirror_seg_core import Intrinsics
 from mirror_seg_core.files import files_by_stem, read_depth
+from mirror_seg_core.geometry.rigid import invert, transform_points
 from mirror_seg_core.geometry.surfaces import Surface, plane_of
 from mirror_seg_core.reports.top_view import LidarMap
 from mirror_seg_core.synthesis.routes import DOORWAYS, OPENING_S

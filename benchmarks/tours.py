@@ -8,12 +8,12 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from mirror_seg_core.geometry.rigid import transform_points
 from tour_load import measure_load
 from tour_scores import FALSE_SAVED, STOPS_ANYWHERE, Judge, Outcome
 
 from mirror_seg_core import MirrorSegmenter, Tracker
 from mirror_seg_core.files import atomic, write_image
+from mirror_seg_core.geometry.rigid import transform_points
 from mirror_seg_core.geometry.surfaces import Surface
 from mirror_seg_core.mapping.surfaces_file import read_surfaces
 from mirror_seg_core.mapping.tracker import NoMemory

@@ -1,10 +1,91 @@
-# Merge these keys into your Nav2 parameters. Every key is checked against the source of Nav2's
-# humble and jazzy branches; Nav2 itself was not run. See docs/navigation.md.
+# Merge these keys into your Nav2 parameters; docs/navigation.md gives the reasons. They are
+# checked against the source of Nav2's humble and jazzy branches. Nav2 itself was not run.
+#
+# If you change them, keep three things:
+# - The mirror layer stays separate. Layers combine by maximum, so no other sensor can clear it.
+# - Marking reaches as far as clearing, since a ray also clears the cell in which it ends.
+# - Clearing clouds have no height limits, since Nav2 drops points by height before it traces them.
 local_costmap:
   local_costmap:
     ros__parameters:
-      # Layers combine by maximum, so a lidar in another layer cannot clear a mirror.
       plugins: [voxel_layer, mirror_layer, inflation_layer]
+      mirror_layer:
+        plugin: nav2_costmap_2d::ObstacleLayer
+        combination_method: 1
+        max_obstacle_height: 2.0
+        observation_sources: mirrors no_mirrors
+        mirrors:  # The known surfaces, also those out of view.
+          topic: /mirror_seg/obstacles
+          data_type: PointCloud2
+          marking: true
+          clearing: false
+          min_obstacle_height: 0.1
+          max_obstacle_height: 2.0
+          obstacle_max_range: 3.0
+          expected_update_rate: 0.5
+        no_mirrors:  # Rays up to where no surface stands, so that a false alarm goes again.
+          topic: /mirror_seg/clearing
+          data_type: PointCloud2
+          marking: false
+          clearing: true
+          min_obstacle_height: -100.0
+          max_obstacle_height: 100.0
+          raytrace_max_range: 3.0
+      voxel_layer:
+        plugin: nav2_costmap_2d::VoxelLayer
+        origin_z: 0.0
+        z_resolution: 0.125  # 16 voxels, the most there can be, reach 2 m. The camera must be inside.
+        z_voxels: 16
+        max_obstacle_height: 2.0
+        observation_sources: scan camera camera_rays  # Without a lidar, leave out scan.
+        scan:
+          topic: /mirror_seg/scan_repaired
+          data_type: LaserScan
+          marking: true
+          clearing: true
+          inf_is_valid: true
+          max_obstacle_height: 2.0
+          obstacle_max_range: 3.0
+          raytrace_max_range: 3.0
+        camera:  # Real things only: a false alarm never gets into this layer.
+          topic: /mirror_seg/points_filtered
+          data_type: PointCloud2
+          marking: true
+          clearing: false
+          min_obstacle_height: 0.1
+          max_obstacle_height: 2.0
+          obstacle_max_range: 3.0
+          expected_update_rate: 0.5
+        camera_rays:  # They end on a mirror, so they clear what has left the space before it.
+          topic: /mirror_seg/points
+          data_type: PointCloud2
+          marking: false
+          clearing: true
+          min_obstacle_height: -100.0
+          max_obstacle_height: 100.0
+          raytrace_max_range: 3.0
+      inflation_layer:
+        plugin: nav2_costmap_2d::InflationLayer
+
+global_costmap:
+  global_costmap:
+    ros__parameters:
+      plugins: [static_layer, obstacle_layer, mirror_layer, inflation_layer]
+      static_layer:
+        plugin: nav2_costmap_2d::StaticLayer
+        map_subscribe_transient_local: true
+      obstacle_layer:  # Without a lidar, use a copy of voxel_layer in its place.
+        plugin: nav2_costmap_2d::ObstacleLayer
+        observation_sources: scan
+        scan:
+          topic: /mirror_seg/scan_repaired
+          data_type: LaserScan
+          marking: true
+          clearing: true
+          inf_is_valid: true
+          max_obstacle_height: 2.0
+          obstacle_max_range: 3.0
+          raytrace_max_range: 3.0
       mirror_layer:
         plugin: nav2_costmap_2d::ObstacleLayer
         combination_method: 1
@@ -16,38 +97,19 @@ local_costmap:
           marking: true
           clearing: false
           min_obstacle_height: 0.1
-          max_obstacle_height: 2.0  # The default of 0 would discard every point.
-          obstacle_max_range: 2.5
-          # Seconds. A silent node makes the costmap stale, and the controller then waits.
+          max_obstacle_height: 2.0
+          obstacle_max_range: 3.0
           expected_update_rate: 0.5
         no_mirrors:
-          # Rays up to where no mirror stands, so that a false alarm goes again.
           topic: /mirror_seg/clearing
           data_type: PointCloud2
           marking: false
           clearing: true
-          # A ray may end on the floor or the ceiling; only its direction and length count.
           min_obstacle_height: -100.0
           max_obstacle_height: 100.0
           raytrace_max_range: 3.0
-      # Your existing layer. Its camera source now takes points made from repaired depth:
-      #   ros2 run depth_image_proc point_cloud_xyz_node --ros-args \
-      #     -r image_rect:=/mirror_seg/depth_repaired -r points:=/mirror_seg/points
-      voxel_layer:
-        plugin: nav2_costmap_2d::VoxelLayer
-        observation_sources: camera  # Keep your lidar's source in this list.
-        camera:
-          topic: /mirror_seg/points
-          data_type: PointCloud2
-          marking: true
-          clearing: true
-          min_obstacle_height: 0.1
-          max_obstacle_height: 2.0
-          expected_update_rate: 0.5
       inflation_layer:
         plugin: nav2_costmap_2d::InflationLayer
-
-# Add mirror_layer to global_costmap in the same way, so that no plan leads through a mirror.
 
 collision_monitor:
   ros__parameters:
@@ -60,3 +122,11 @@ collision_monitor:
       min_height: 0.1
       max_height: 2.0
       enabled: true
+
+# Localisation and mapping get the scan without the reflections.
+amcl:
+  ros__parameters:
+    scan_topic: /mirror_seg/scan_filtered
+slam_toolbox:
+  ros__parameters:
+    scan_topic: /mirror_seg/scan_filtered

@@ -7,7 +7,7 @@ from launch.actions import DeclareLaunchArgument, OpaqueFunction
 
 from mirror_seg_ros.launching import argument, node_arguments, node_with_player
 
-TOPICS = ("color_topic", "depth_topic", "info_topic")
+TOPICS = ("color_topic", "depth_topic", "info_topic", "scan_topic")
 
 
 def _actions(context: LaunchContext) -> list[Any]:

@@ -2,18 +2,26 @@
 
 from __future__ import annotations
 
-import os
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from ament_index_python.packages import get_package_share_directory
-from launch.actions import DeclareLaunchArgument, SetEnvironmentVariable, Shutdown
+from launch.actions import DeclareLaunchArgument, Shutdown
 from launch_ros.actions import Node
 
+from mirror_seg_ros.dds import config_folder
+
 PACKAGE = "mirror_seg_ros"
-CONFIG = Path(get_package_share_directory(PACKAGE), "config")
-_PROFILE = "FASTRTPS_DEFAULT_PROFILES_FILE"
-_FORWARDED = ("model", "device", "classes", "color_transport", "depth_transport")
+CONFIG = config_folder()
+DEFAULT_PARAMS_FILE = str(CONFIG / "mirror_seg.yaml")
+_FORWARDED: dict[str, Callable[[str], Any]] = {
+    **dict.fromkeys(("model", "device", "classes", "world_frame", "map_file", "cameras"), str),
+    **dict.fromkeys(("color_transport", "depth_transport", "frame_id", "rgbd_topic"), str),
+    **dict.fromkeys(("threads", "rotation"), int),
+    **dict.fromkeys(("detect_rate", "depth_unit", "pairing_tolerance"), float),
+    "autostart": lambda text: bool(["false", "true"].index(text.lower())),
+}
+"""The parameters that are launch arguments too, with their types."""
 
 
 def argument(name: str, default: str, description: str, **options: Any) -> DeclareLaunchArgument:
@@ -23,20 +31,16 @@ def argument(name: str, default: str, description: str, **options: Any) -> Decla
 def node_arguments() -> list[DeclareLaunchArgument]:
     return [
         argument("namespace", "", "The node's namespace."),
-        argument("params_file", str(CONFIG / "mirror_seg.yaml"), "The node's parameters."),
+        argument("params_file", DEFAULT_PARAMS_FILE, "The node's parameters."),
         *(argument(name, "", f"Overrides the parameter {name}.") for name in _FORWARDED),
     ]
 
 
-def shared_memory() -> list[SetEnvironmentVariable]:
-    """Large shared-memory segments for all that is launched next, unless a profile is set."""
-    if os.environ.get(_PROFILE) or os.environ.get("FASTDDS_DEFAULT_PROFILES_FILE"):
-        return []
-    local = os.environ.get("ROS_LOCALHOST_ONLY") == "1" or (
-        os.environ.get("ROS_AUTOMATIC_DISCOVERY_RANGE") in ("LOCALHOST", "OFF")
-    )
-    profile = "shared_memory_localhost.xml" if local else "shared_memory.xml"
-    return [SetEnvironmentVariable(_PROFILE, str(CONFIG / profile))]
+def _typed(name: str, text: str) -> Any:
+    try:
+        return _FORWARDED[name](text)
+    except ValueError:
+        raise RuntimeError(f"{name}:={text} has the wrong type; see mirror_seg.yaml.") from None
 
 
 def mirror_seg_node(
@@ -46,7 +50,7 @@ def mirror_seg_node(
     params_file = Path(given["params_file"]).expanduser()
     if not params_file.is_file():
         raise RuntimeError(f"params_file {params_file} does not exist; check the path.")
-    overrides = {name: given[name] for name in _FORWARDED if given[name]}
+    overrides = {name: _typed(name, given[name]) for name in _FORWARDED if given[name]}
     simulated = {"use_sim_time": True} if use_sim_time else {}
     return Node(
         package=PACKAGE,
@@ -64,7 +68,6 @@ def node_with_player(given: dict[str, str], player: dict[str, Any]) -> list[Any]
     """The node on simulated time, fed by the bag player; when either ends, both do."""
     raw = {"color_transport": "raw", "depth_transport": "raw"}
     return [
-        *shared_memory(),
         mirror_seg_node(given | raw, True, {}, on_exit=Shutdown()),
         Node(
             package=PACKAGE,

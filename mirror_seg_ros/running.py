@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
+import os
+import re
 import signal
 import sys
+import threading
 from collections.abc import Callable
 
-import rclpy
-from rclpy.signals import SignalHandlerOptions
-
-from mirror_seg_core.errors import MirrorSegError
+_GRACE_S = 0.5
 
 
 class Interrupt:
@@ -31,17 +31,44 @@ class Interrupt:
             raise KeyboardInterrupt
 
 
-def run_with_ros(body: Callable[[Interrupt], None]) -> None:
-    interrupt = Interrupt()
+def _run(body: Callable[[Interrupt], None], interrupt: Interrupt) -> str | None:
+    """Returns the one line of a mistake that the user can fix."""
+    import rclpy
+    from rclpy.exceptions import ParameterException
+    from rclpy.signals import SignalHandlerOptions
+
+    from mirror_seg_core.errors import MirrorSegError
+
     try:
         rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+    except RuntimeError as error:
+        cause = " ".join(re.sub(r", at \S+:\d+", "", str(error)).split())
+        return (
+            f"{cause}. Check --ros-args; a parameter file is YAML laid out like "
+            "config/mirror_seg.yaml."
+        )
+    try:
         body(interrupt)
-    except BaseException as error:
-        # A library may wrap the interrupt in an error of its own.
-        if interrupt.requested:
-            return
-        if isinstance(error, (MirrorSegError, OSError)):
-            sys.exit(f"error: {error}")
-        raise
+    except (MirrorSegError, OSError, ParameterException) as error:
+        return str(error)
     finally:
         rclpy.try_shutdown()
+    return None
+
+
+def run_with_ros(body: Callable[[Interrupt], None]) -> None:
+    interrupt, mistake = Interrupt(), None
+    try:
+        mistake = _run(body, interrupt)
+    except BaseException:
+        # A library may wrap the interrupt in an error of its own.
+        if not interrupt.requested:
+            raise
+    if mistake and not interrupt.requested:
+        sys.exit(f"error: {mistake}")
+    for thread in threading.enumerate():
+        if not (thread.daemon or thread is threading.current_thread()):
+            thread.join(_GRACE_S)
+            if thread.is_alive():
+                # A download or a compilation cannot be cancelled, and Python would wait for it.
+                os._exit(0)

@@ -14,7 +14,7 @@ pytest.importorskip("launch_ros")
 pytest.importorskip("colcon_core")
 
 import rclpy
-from rig import Rig
+from rig import Rig, clip
 
 from mirror_seg_core.bags.clips import DEMO_CLIP
 
@@ -50,7 +50,7 @@ def launched(workspace, *arguments):
     assert process.returncode == 0 and "finished cleanly" in text and "has died" not in text, text
 
 
-def test_a_preset_with_an_override_a_namespace_and_a_parameter_file(workspace, mirror_frames):
+def test_a_preset_with_an_override_a_namespace_and_a_parameter_file(workspace):
     preset = yaml.safe_load((ROOT / "config/cameras.yaml").read_text())["realsense"]
     topics = {
         "color/image": "/other/colour",
@@ -69,10 +69,13 @@ def test_a_preset_with_an_override_a_namespace_and_a_parameter_file(workspace, m
         "namespace:=robot",
         "use_sim_time:=true",
         "device:=cpu",
+        "threads:=1",
+        "detect_rate:=5",
+        "autostart:=true",
     )
     rig = Rig("robot", topics=topics)
     with launched(workspace, "mirror_seg.launch.py", *arguments, f"params_file:={parameters}"):
-        assert not any(rig.exchange(lambda: rig.messages(mirror_frames[0]))["mask"].data)
+        assert not any(rig.exchange(lambda: rig.messages(clip()[2]))["mask"].data)
         assert rig.node.count_subscribers("/clock") == 1
 
 
@@ -101,3 +104,15 @@ def test_a_driver_is_started_with_the_shared_memory_profile(workspace):
     with launched(workspace, "mirror_seg.launch.py", *arguments):
         assert rig.wait(lambda: seen.exists() and rig.statuses, 120)
     assert seen.read_text().endswith("shared_memory_localhost.xml")
+
+
+def test_the_profile_does_not_reach_a_parents_later_processes(workspace):
+    launch_files = workspace / "install/mirror_seg_ros/share/mirror_seg_ros/launch"
+    (launch_files / "parent.launch.xml").write_text(
+        '<launch><include file="$(dirname)/mirror_seg.launch.py"/>'
+        "<executable cmd=\"sh -c 'env > inherited'\"/></launch>"
+    )
+    rig, inherited = Rig("parent"), workspace / "inherited"
+    with launched(workspace, "parent.launch.xml", "namespace:=parent"):
+        assert rig.wait(lambda: inherited.exists() and rig.statuses, 120)
+    assert "PATH" in inherited.read_text() and "FASTRTPS" not in inherited.read_text()

@@ -16,6 +16,7 @@ from mirror_seg_core.messages.images import image_fields
 from mirror_seg_core.messages.transforms import TF_TYPE, transform_fields
 
 DEMO_CLIP = Path(__file__).parents[2] / "mirror_seg_ros" / "clip.mcap"
+DEMO_TOUR = DEMO_CLIP.with_name("tour.mcap")
 OPTICAL_FRAME = "camera_optical_frame"
 INPUT_TYPES = {
     "color/image": "sensor_msgs/msg/Image",

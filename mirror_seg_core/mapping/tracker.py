@@ -136,8 +136,8 @@ class Tracker:
     def project(self, frame: Frame) -> Hits:
         """The known surfaces along a located frame's rays."""
         hits = self._cameras[frame.camera].project(frame, self._placement(frame), self.smoothing)
-        if waits_for := self._world.waits_for:
-            hits.warnings["map frame"] = _NOT_CONNECTED.format(self._world.path, waits_for)
+        if warning := self.file_warning:
+            hits.warnings["map frame"] = warning
         return hits
 
     def clouds(self, frame: Frame, result: Result) -> Clouds:
@@ -175,6 +175,12 @@ class Tracker:
     @property
     def file_frame(self) -> str | None:
         return self._world.file.frame if self._world.file else None
+
+    @property
+    def file_warning(self) -> str | None:
+        """Why the loaded file does not apply yet."""
+        waits_for = self._world.waits_for
+        return waits_for and _NOT_CONNECTED.format(self._world.path, waits_for)
 
     def load(self, path: str | Path) -> None:
         """Start from a surfaces file, in place of all that is known."""

@@ -11,17 +11,23 @@ from typing import Any, NamedTuple
 import cv2
 import numpy as np
 
-from mirror_seg_core.mapping.costmap_clouds import Clouds
+from mirror_seg_core.detection.orientation import find_upright
+from mirror_seg_core.geometry.clouds import thin_points
 from mirror_seg_core.messages.calibration import calibration_field, calibration_matrix
 from mirror_seg_core.messages.images import (
     Message,
     image_fields,
 )
+from mirror_seg_core.messages.markers import MARKERS_TYPE, marker_fields
+from mirror_seg_core.messages.overlay import overlay
 from mirror_seg_core.messages.stream import Processed
-from mirror_seg_core.reports import pictures
 
 Fields = dict[str, Any]
-_FLOAT32, _LINE_STRIP, _DELETE_ALL = 7, 4, 3
+_FLOAT32 = 7
+_XYZ = [
+    {"name": name, "offset": 4 * i, "datatype": _FLOAT32, "count": 1}
+    for i, name in enumerate("xyz")
+]
 
 
 class Output(NamedTuple):
@@ -42,19 +48,16 @@ def _image(pick: Callable[[Processed], Any]) -> Output:
     )
 
 
-def _cloud(pick: Callable[[Clouds], np.ndarray]) -> Output:
+def _cloud(pick: Callable[[Any], np.ndarray]) -> Output:
     def fields(frame: Processed) -> Fields | None:
-        if frame.clouds is None:
+        if frame.intrinsics is None:
             return None
-        points = np.ascontiguousarray(pick(frame.clouds), "<f4")
+        points = np.ascontiguousarray(pick(frame), "<f4")
         return {
             "header": header_fields(frame.header),
             "height": 1,
             "width": len(points),
-            "fields": [
-                {"name": name, "offset": 4 * i, "datatype": _FLOAT32, "count": 1}
-                for i, name in enumerate("xyz")
-            ],
+            "fields": _XYZ,
             "point_step": 12,
             "row_step": points.nbytes,
             "data": points.reshape(-1).view(np.uint8),
@@ -85,38 +88,37 @@ def _camera_info(frame: Processed) -> Fields | None:
 
 
 def _surfaces(frame: Processed) -> Fields | None:
-    """Outlines, from red for a guess to green for a well-supported plane."""
     if frame.intrinsics is None:
         return None
-    common = {
-        "header": header_fields(frame.header),
-        "ns": "mirrors",
-        "pose": {"orientation": {"w": 1.0}},
-    }
-    markers = [{**common, "action": _DELETE_ALL}]
-    for number, surface in enumerate(frame.result.surfaces, 1):
-        ring = [*surface.outline.tolist(), surface.outline[0].tolist()]
-        markers.append(
-            {
-                **common,
-                "id": number,
-                "type": _LINE_STRIP,
-                "scale": {"x": 0.02},
-                "color": {"r": 1.0 - surface.confidence, "g": surface.confidence, "a": 1.0},
-                "points": [dict(zip("xyz", corner, strict=True)) for corner in ring],
-            }
-        )
-    return {"markers": markers}
+    return marker_fields(header_fields(frame.header), frame.result.surfaces)
+
+
+def _points(frame: Processed, with_surfaces: bool) -> np.ndarray:
+    """Thinned from the repaired depth; without the surfaces, that is the filtered depth."""
+    pinhole, result = frame.view.frame, frame.pinhole_result
+    assert result.repaired_depth is not None and pinhole.intrinsics
+    unit = pinhole.raw_depth[1] if pinhole.raw_depth else None
+    on_its_side = find_upright(pinhole.rotation, frame.pose)[0] in (90, 270)
+    points, masked = thin_points(
+        result.repaired_depth, result.mask, pinhole.intrinsics, unit, on_its_side
+    )
+    wanted = points[..., 2] > 0
+    return np.compress(
+        (wanted if with_surfaces else wanted & ~masked).ravel(), points.reshape(-1, 3), 0
+    )
 
 
 OUTPUTS = {
+    # The clouds come first, since a robot waits for them.
+    "obstacles": _cloud(lambda f: f.clouds.obstacles),
+    "clearing": _cloud(lambda f: f.clouds.clearing),
+    "points": _cloud(lambda f: _points(f, with_surfaces=True)),
+    "points_filtered": _cloud(lambda f: _points(f, with_surfaces=False)),
+    "camera_info": Output("sensor_msgs/msg/CameraInfo", _camera_info),
     "mask": _image(lambda f: f.result.mask.view(np.uint8) * np.uint8(255)),
     "probability": _image(lambda f: cv2.convertScaleAbs(f.result.probability, alpha=255)),
     "depth_filtered": _image(lambda f: f.result.filtered_depth),
     "depth_repaired": _image(lambda f: f.result.repaired_depth),
-    "camera_info": Output("sensor_msgs/msg/CameraInfo", _camera_info),
-    "obstacles": _cloud(lambda clouds: clouds.obstacles),
-    "clearing": _cloud(lambda clouds: clouds.clearing),
-    "overlay": _image(lambda f: pictures.overlay(f.rgb, f.result.mask)),
-    "surfaces": Output("visualization_msgs/msg/MarkerArray", _surfaces),
+    "overlay": _image(lambda f: overlay(f.rgb, f.result.mask)),
+    "surfaces": Output(MARKERS_TYPE, _surfaces),
 }

@@ -8,19 +8,10 @@ import cv2
 import numpy as np
 
 from mirror_seg_core.geometry.depth import to_metres
+from mirror_seg_core.messages.overlay import overlay
 from mirror_seg_core.result import Result
 
-_TINT = (255, 0, 200)
 _FARTHEST_M = 8
-
-
-def overlay(rgb: np.ndarray, mask: np.ndarray) -> np.ndarray:
-    """The picture at the mask's size, with the mask tinted and outlined."""
-    picture = cv2.resize(rgb, mask.shape[::-1])
-    blend = np.column_stack([0.6 * np.eye(3), 0.4 * np.array(_TINT)])
-    cv2.copyTo(cv2.transform(picture, blend), mask.view(np.uint8), picture)
-    outlines, _ = cv2.findContours(mask.view(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
-    return cv2.drawContours(picture, outlines, -1, _TINT, 2)
 
 
 def heat_map(values: np.ndarray) -> np.ndarray:

@@ -8,22 +8,30 @@ from typing import Any
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 
+_DEPTH = 10
+"""Messages that may wait, as in a burst."""
+
 
 class MatchingSubscription:
     """Best effort loses most large images, and reliable hears nothing of a best-effort camera."""
 
     def __init__(
-        self, node: Node, kind: Any, topic: str, callback: Callable[[Any], None], latched: bool
+        self,
+        node: Node,
+        kind: Any,
+        topic: str,
+        callback: Callable[[Any], None],
+        latched: bool = False,
     ) -> None:
         """`latched` also takes a message that was sent once, before this node started."""
         self.node, self.kind, self.topic = node, kind, topic
         self.callback, self.latched = callback, latched
-        self._profile = QoSProfile(depth=5)
+        self._profile = QoSProfile(depth=_DEPTH)
         self._subscription = node.create_subscription(kind, topic, callback, self._profile)
 
     def rematch(self) -> None:
         offers = [info.qos_profile for info in self.node.get_publishers_info_by_topic(self.topic)]
-        wanted = QoSProfile(depth=5)
+        wanted = QoSProfile(depth=_DEPTH)
         if any(offer.reliability == ReliabilityPolicy.BEST_EFFORT for offer in offers):
             wanted.reliability = ReliabilityPolicy.BEST_EFFORT
         if self.latched and all(o.durability == DurabilityPolicy.TRANSIENT_LOCAL for o in offers):

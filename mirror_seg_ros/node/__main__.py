@@ -1,0 +1,3 @@
+from mirror_seg_ros.node import main
+
+main()

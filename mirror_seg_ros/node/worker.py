@@ -1,0 +1,65 @@
+"""A thread that works through a burst of frames, but skips to the newest when it falls behind."""
+
+from __future__ import annotations
+
+import threading
+import time
+from collections import deque
+from collections.abc import Callable
+from statistics import median
+from typing import Any, NamedTuple
+
+MAX_WAIT_S = 0.25
+_MAX_WAITING = 12
+_FULL_LOAD = 0.9
+_CLOSING_S = 1.0
+
+
+class _Job(NamedTuple):
+    arguments: tuple[Any, ...]
+    period_s: float
+    submitted_s: float
+
+
+class Worker:
+    def __init__(self, work: Callable[..., None]) -> None:
+        self.dropped = 0
+        self._work = work
+        self._waiting: deque[_Job] = deque(maxlen=_MAX_WAITING)
+        self._durations: deque[float] = deque([0.0], maxlen=7)
+        self._closing = False
+        self._changed = threading.Condition()
+        self._thread = threading.Thread(target=self._run, name="answer")
+        self._thread.start()
+
+    def submit(self, *arguments: Any, period_s: float) -> None:
+        """`period_s` is how far apart jobs would come if they came evenly."""
+        with self._changed:
+            self.dropped += len(self._waiting) == _MAX_WAITING
+            self._waiting.append(_Job(arguments, period_s, time.monotonic()))
+            self._changed.notify()
+
+    def close(self) -> None:
+        """Wait a moment for the job in hand; those that have not started are dropped."""
+        with self._changed:
+            self._closing = True
+            self._changed.notify()
+        self._thread.join(_CLOSING_S)
+
+    def _take(self) -> _Job | None:
+        with self._changed:
+            waiting = self._waiting
+            self._changed.wait_for(lambda: self._closing or waiting)
+            while len(waiting) > 1 and (
+                median(self._durations) > _FULL_LOAD * waiting[-1].period_s
+                or time.monotonic() - waiting[0].submitted_s > MAX_WAIT_S
+            ):
+                waiting.popleft()
+                self.dropped += 1
+            return None if self._closing else waiting.popleft()
+
+    def _run(self) -> None:
+        while job := self._take():
+            started_s = time.monotonic()
+            self._work(*job.arguments)
+            self._durations.append(time.monotonic() - started_s)
