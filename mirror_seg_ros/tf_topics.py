@@ -6,11 +6,13 @@ own processes exchange the same transforms one to a message, under other names.
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Callable, Sequence
 from importlib.util import find_spec
 from types import SimpleNamespace
 from typing import Any
 
+from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile
 
@@ -23,23 +25,41 @@ _TOPIC = "/tf" if HAS_TF2 else "/transforms"
 
 
 def _topic(static: bool) -> tuple[str, QoSProfile]:
-    """With the quality of service that tf2 uses."""
+    """With tf2's quality of service, but a queue that lasts between two reads."""
     if static:
         return f"{_TOPIC}_static", QoSProfile(
             depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL
         )
-    return _TOPIC, QoSProfile(depth=100)
+    return _TOPIC, QoSProfile(depth=500)
 
 
-def subscribe_to_tf(node: Node, callback: Callable[[Any, bool], None]) -> None:
-    """`callback` takes a TFMessage, and whether it is static."""
-    for static in (True, False):
+class _NeverScheduled(ReentrantCallbackGroup):
+    def can_execute(self, entity: Any) -> bool:
+        return False
 
-        def forward(message: Any, *, static: bool = static) -> None:
-            callback(message if HAS_TF2 else SimpleNamespace(transforms=[message]), static)
 
-        topic, qos = _topic(static)
-        node.create_subscription(_KIND, topic, forward, qos)
+class TfListener:
+    """Is read when a pose is needed. No sensor message then overtakes TF that came before it, and
+    the executor, which is slow to wake, sleeps through TF's many small messages."""
+
+    def __init__(self, node: Node, callback: Callable[[Any, bool], None]) -> None:
+        """`callback` takes a TFMessage, and whether it is static."""
+        self._callback, self._lock = callback, threading.Lock()
+        self._subscriptions = {}
+        for static in (True, False):
+            topic, qos = _topic(static)
+            self._subscriptions[static] = node.create_subscription(
+                _KIND, topic, lambda _: None, qos, callback_group=_NeverScheduled()
+            )
+
+    def read(self) -> None:
+        """Pass on all that has arrived. Thread-safe."""
+        with self._lock:
+            for static, subscription in self._subscriptions.items():
+                with subscription.handle:
+                    while taken := subscription.handle.take_message(_KIND, False):
+                        message = taken[0] if HAS_TF2 else SimpleNamespace(transforms=[taken[0]])
+                        self._callback(message, static)
 
 
 class TfPublisher:

@@ -9,7 +9,12 @@ from mirror_seg_core import MirrorSegmenter
 from mirror_seg_ros.loopback import stay_on_loopback
 
 settings.register_profile(
-    "seeded", derandomize=True, deadline=None, database=None, max_examples=150, report_multiple_bugs=False
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    max_examples=150,
+    report_multiple_bugs=False,
 )
 settings.load_profile("seeded")
 

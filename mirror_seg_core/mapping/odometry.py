@@ -171,7 +171,10 @@ class _Keyframe:
         )
         found = status.ravel() > 0
         planes = np.zeros((np.count_nonzero(found), 2, 3))
-        planes[:, :, :2], planes[:, :, 2] = np.eye(2), -images.rays(places[found] / images.scale)[:, :2]
+        planes[:, :, :2], planes[:, :, 2] = (
+            np.eye(2),
+            -images.rays(places[found] / images.scale)[:, :2],
+        )
         planes /= np.where(self.measured[found], _FLOW_NOISE_RAD, _UNMEASURED_NOISE_RAD)[
             :, None, None
         ]

@@ -22,9 +22,6 @@ from mirror_seg_ros.node.rates import Arrival, Rates
 from mirror_seg_ros.node.surface_map import SurfaceMap
 from mirror_seg_ros.node.worker import Worker
 
-_TF_WAIT_S, _TF_POLL_S = 0.012, 0.002
-"""A frame that has overtaken its odometry waits this long for it."""
-
 
 class Camera:
     def __init__(
@@ -92,7 +89,8 @@ class _Run:
         if not (wanted or camera.map.is_used):
             return
         try:
-            self._await_odometry(capture)
+            frame_id = camera.settings.frame_id or capture.depth.header.frame_id
+            camera.map.await_odometry(frame_id, capture.stamp_ns / 1e9)
             view = self.stream.locate(self.stream.decode(capture))
             detections = self.detecting.before_answer(view, arrival)
             frame = self.stream.answer(view, detections)
@@ -109,13 +107,6 @@ class _Run:
         self.rates.published(time.monotonic(), arrival)
         for text in frame.warnings.values():
             camera.health.warn(text)
-
-    def _await_odometry(self, capture: Capture) -> None:
-        frame_id = self.camera.settings.frame_id or capture.depth.header.frame_id
-        deadline_s = time.monotonic() + _TF_WAIT_S
-        poses, stamp_s = self.camera.map.poses, capture.stamp_ns / 1e9
-        while poses.is_overdue(frame_id, stamp_s) and time.monotonic() < deadline_s:
-            time.sleep(_TF_POLL_S)
 
     def _publish(self, frame: Processed, wanted: list[str]) -> None:
         camera = self.camera

@@ -23,11 +23,13 @@ from mirror_seg_ros.node.map_file import MapFile
 from mirror_seg_ros.node.outlets import Outlets
 from mirror_seg_ros.node.parameters import Parameters
 from mirror_seg_ros.node.subscriptions import MatchingSubscription
-from mirror_seg_ros.tf_topics import HAS_TF2, subscribe_to_tf
+from mirror_seg_ros.tf_topics import HAS_TF2, TfListener
 
 _MARKER_INTERVAL_S, _MARKER_COST_FACTOR = 0.15, 50
 """Markers are slow to build, so they go out no more often than this, and take 1/50 of the time."""
+_TF_WAIT_S, _TF_POLL_S = 0.01, 0.002
 _TF_PATIENCE_S = 2.0
+"""For so long TF may be missing at the start before the log says so."""
 
 
 class SurfaceMap:
@@ -45,7 +47,7 @@ class SurfaceMap:
         outlets.add("surfaces", MARKERS_TYPE)
         for name in SCAN_OUTPUTS:
             outlets.add(name, SCAN_TYPE)
-        subscribe_to_tf(node, self._on_tf)
+        self._tf = TfListener(node, self._on_tf)
         topic = node.resolve_topic_name("scan")
         self._lidar = MatchingSubscription(node, LaserScan, topic, self._on_scan)
 
@@ -70,6 +72,7 @@ class SurfaceMap:
         self._scans += 1
 
     def _corrected(self, message: LaserScan, wanted: list[str]) -> dict[str, LaserScan]:
+        self._tf.read()
         stamp_s = stamp_ns(message) / 1e9
         pose, warning = self.poses.locate(message.header.frame_id, stamp_s, self.tracker.file_frame)
         if pose is None:
@@ -83,6 +86,14 @@ class SurfaceMap:
             for name, each in zip(SCAN_OUTPUTS, ranges, strict=True)
             if name in wanted
         }
+
+    def await_odometry(self, frame_id: str, stamp_s: float) -> None:
+        """Bring the poses up to date for a camera frame, which may have overtaken its TF."""
+        deadline_s = time.monotonic() + _TF_WAIT_S
+        self._tf.read()
+        while self.poses.is_overdue(frame_id, stamp_s) and time.monotonic() < deadline_s:
+            time.sleep(_TF_POLL_S)
+            self._tf.read()
 
     def note_frame(self, frame: Processed) -> bool:
         """Whether TF placed this frame in the world. Says once if TF never does."""
@@ -104,6 +115,7 @@ class SurfaceMap:
             self._next_markers_s = started_s + max(_MARKER_INTERVAL_S, pause_s)
 
     def poll(self) -> None:
+        self._tf.read()
         self._lidar.rematch()
 
     def report(self) -> dict[str, object]:
