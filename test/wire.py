@@ -144,10 +144,10 @@ EXACT_COLOUR = {
     "rgb8 padded": lambda rgb: raw(rgb, "rgb8", padding=1),
     "bgra8": lambda rgb: raw(with_alpha(rgb[..., ::-1]), "bgra8"),
     "png": lambda rgb: compressed(png(rgb[..., ::-1]), "rgb8; png compressed bgr8"),
-    "rgb16 big-endian": lambda rgb: raw(rgb * np.uint16(256), "rgb16", 2, big_endian=True),
-    "bgra16": lambda rgb: raw(with_alpha(rgb[..., ::-1]) * np.uint16(256), "bgra16"),
+    "rgb16 big-endian": lambda rgb: raw(rgb.astype(np.uint16) * 256, "rgb16", 2, big_endian=True),
+    "bgra16": lambda rgb: raw(with_alpha(rgb[..., ::-1]).astype(np.uint16) * 256, "bgra16"),
     "png 16": lambda rgb: compressed(
-        png(rgb[..., ::-1] * np.uint16(256)), "rgb16; png compressed bgr16"
+        png(rgb[..., ::-1].astype(np.uint16) * 256), "rgb16; png compressed bgr16"
     ),
     "tiff": lambda rgb: compressed(cv2.imencode(".tiff", rgb)[1], "rgb8; tiff compressed "),
     "zstd": lambda rgb: zstd(raw(rgb[..., ::-1], "bgr8", padding=2)),
@@ -159,8 +159,8 @@ LOSSY_COLOUR = {
     **{e: lambda rgb, e=e: planar(rgb, e) for e in ("nv12", "nv21", "nv24")},
     **{f"{e} padded": lambda rgb, e=e: planar(rgb, e, 4) for e in ("nv12", "nv24")},
     "nv21 zstd": lambda rgb: zstd(planar(rgb, "nv21")),
-    "rggb 16 bits": lambda rgb: bayer(rgb * np.uint16(257), "rggb"),
-    "grbg 12 bits": lambda rgb: bayer(rgb * np.uint16(16) + 1, "grbg"),
+    "rggb 16 bits": lambda rgb: bayer(rgb.astype(np.uint16) * 257, "rggb"),
+    "grbg 12 bits": lambda rgb: bayer(rgb.astype(np.uint16) * 16 + 1, "grbg"),
     "jpeg": lambda rgb: compressed(cv2.imencode(".jpg", rgb[..., ::-1])[1], "jpeg"),
 }
 DEPTH = {

@@ -55,7 +55,7 @@ def _from_ros1(data: bytes, message_type: str) -> Message:
     read = typestore("ros1").deserialize_ros1
     try:
         return read(data, message_type)
-    except SerdeError:
+    except (SerdeError, AssertionError):  # Early rosbags 0.11 asserts the length.
         if message_type != IMAGE_TYPES[0]:
             raise
     # RealSense's SDK appends the depth unit to every Image.

@@ -75,7 +75,7 @@ class Registration:
         spread = np.divide(1, nearness, out=np.full_like(metres, guess), where=nearness > 0)
         spread = Registration(source, self.depth, inverse)._project(spread, self.depth)[2]
 
-        coarse = np.full(self._coarse_size[::-1], guess)
+        coarse = np.full(self._coarse_size[::-1], guess, np.float32)
         for _ in range(2):
             columns, rows, _ = self._project(coarse, source)
             coarse = cv2.remap(spread, columns, rows, cv2.INTER_NEAREST, None, cv2.BORDER_REPLICATE)

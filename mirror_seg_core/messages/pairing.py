@@ -60,9 +60,9 @@ class Pairer:
     @property
     def warning(self) -> str | None:
         """A single zero is no fault, since simulated time starts there."""
-        sides = " and ".join(side for side, count in self._unstamped.items() if count > 1)
-        if not sides:
+        if max(self._unstamped.values()) < 2:
             return None
+        sides = " and ".join(side for side, count in self._unstamped.items() if count)
         return (
             f"The stamps of {sides} are zero, so images are paired by their arrival time; "
             "have the driver stamp them."
@@ -89,10 +89,12 @@ class Pairer:
                 f"{finding}, more than half a frame. Stamp both from one clock, and turn on the "
                 "driver's synchronisation (RealSense: enable_sync)."
             )
+        # Half a frame leaves the most room for jitter.
+        advised_ns = min(cap_ns if cap_ns < math.inf else 1.1 * gap_ns, 1e9 * MAX_TOLERANCE_S)
         return (
             f"{finding}, and the tolerance is {self.tolerance_ns / 1e6:.0f} ms. Turn on the "
             "driver's synchronisation (RealSense: enable_sync), or raise the pairing tolerance to "
-            f"{math.ceil(gap_ns / 1e6) / 1000:g} s."
+            f"{math.ceil(advised_ns / 1e6) / 1000:g} s."
         )
 
     def _time(self, arrived: _Arrived) -> int:
