@@ -45,4 +45,4 @@ def plane_of(corners: np.ndarray) -> tuple[np.ndarray, float]:
 def as_quads(corners: np.ndarray) -> np.ndarray:
     """(q, 4, 3) that together cover a convex polygon (n, 3)."""
     last = len(corners) - 1
-    return corners[[(0, k, k + 1, min(k + 2, last)) for k in range(1, last, 2)]]
+    return corners[np.array([(0, k, k + 1, min(k + 2, last)) for k in range(1, last, 2)])]
