@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import is_dataclass
+from dataclasses import is_dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -63,6 +63,7 @@ class BagPublisher:
     def publish(self, event: Capture | Recorded) -> None:
         if isinstance(event, Capture):
             if event.depth_to_colour is not None:
+                event = _with_own_colour_frame(event)
                 frames = event.colour.header.frame_id, event.depth.header.frame_id
                 self.tf.publish([transform_fields(*frames, event.depth_to_colour, 0)], static=True)
             self.camera.publish(raw_messages(event))
@@ -70,6 +71,13 @@ class BagPublisher:
             self.lidar.publish(fill(LaserScan(), _fields(event.message)))
         else:
             self.tf.publish(_fields(event.message.transforms), event.topic.endswith("static"))
+
+
+def _with_own_colour_frame(capture: Capture) -> Capture:
+    """A Viewer gives both images one frame id, and stamps that need its own pairing tolerance."""
+    header = capture.depth.header
+    header = replace(header, frame_id=f"{header.frame_id}_color")
+    return replace(capture, colour=replace(capture.colour, header=header))
 
 
 def _fields(value: Any) -> Any:
@@ -97,7 +105,7 @@ def raw_messages(capture: Capture) -> dict[str, dict[str, Any]]:
     if capture.depth_unit and not np.isclose(capture.depth_unit, usual_unit(depth)):
         depth = np.where(depth > 0, depth * capture.depth_unit, np.nan).astype(np.float32)
     calibrations = {
-        "depth/camera_info": (capture.info, capture.depth, capture.depth_rectified),
+        "depth/camera_info": (capture.info, capture.depth, capture.depth_follows_p),
         "color/camera_info": (capture.colour_info, capture.colour, capture.colour_rectified),
     }
     return {

@@ -92,6 +92,7 @@ def test_tf_places_the_mirror_and_ends_the_beams_on_it(tmp_path, sensors, delay_
         np.array(corners)[:, 0], wall_x, 0, 0.02
     )
     repaired, filtered = (written(tmp_path, name) for name in ("scan_repaired", "scan_filtered"))
+    assert written(tmp_path, "surfaces")[-1].markers[-1].header.frame_id == (world or "map")
     assert len(repaired) == len(filtered) == FRAMES and np.isnan(filtered[-1].ranges[AHEAD])
     assert repaired[-1].ranges[AHEAD] == pytest.approx(-base_at(FRAMES - 1)[0, 3], abs=0.02)
 

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from contextlib import ExitStack
 from pathlib import Path
+from typing import Any
 
 import cv2
 
 from mirror_seg_core.bags.playback import ReplayedFrame, ReplayedScan
 from mirror_seg_core.bags.writing import open_bag
 from mirror_seg_core.errors import MirrorSegError
-from mirror_seg_core.messages.outputs import OUTPUTS
+from mirror_seg_core.messages.markers import marker_fields
+from mirror_seg_core.messages.outputs import OUTPUTS, header_fields
 from mirror_seg_core.messages.scans import SCAN_OUTPUTS, SCAN_TYPE, scan_fields
 from mirror_seg_core.reports import pictures
 
@@ -28,6 +30,11 @@ class Sink:
         """Also called if the replay fails."""
 
 
+def _world_markers(frame: ReplayedFrame) -> dict[str, Any]:
+    header = header_fields(frame.processed.header) | {"frame_id": frame.world_frame}
+    return marker_fields(header, frame.surfaces)
+
+
 class OutputBag(Sink):
     """The node's topics, at the input's recording times."""
 
@@ -37,7 +44,8 @@ class OutputBag(Sink):
 
     def add_frame(self, frame: ReplayedFrame) -> None:
         for name, output in OUTPUTS.items():
-            if fields := output.fields(frame.processed):
+            in_world = name == "surfaces" and frame.processed.pose is not None
+            if fields := _world_markers(frame) if in_world else output.fields(frame.processed):
                 self._write(f"/mirror_seg/{name}", output.message_type, frame.time_ns, fields)
 
     def add_scan(self, scan: ReplayedScan) -> None:

@@ -9,7 +9,7 @@ from typing import Literal
 
 import numpy as np
 
-from mirror_seg_core.messages.calibration import fits
+from mirror_seg_core.messages.calibration import fits, same_sensor
 from mirror_seg_core.messages.images import Message
 from mirror_seg_core.messages.pairing import Pairer, Side
 
@@ -40,6 +40,14 @@ class Capture:
     depth_to_colour: np.ndarray | None = None
     """4x4, where the source holds it apart from TF."""
     warnings: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def depth_follows_p(self) -> bool:
+        """Depth is rectified too if it was registered to a rectified picture."""
+        if self.depth_rectified or not self.colour_rectified:
+            return self.depth_rectified
+        shared = not (self.info and self.colour_info) or same_sensor(self.info, self.colour_info)
+        return shared and self.colour.header.frame_id == self.depth.header.frame_id
 
 
 def is_rectified(topic: str) -> bool:

@@ -149,11 +149,7 @@ class Decoder:
 def _depth_camera(capture: Capture, size: tuple[int, int]) -> Calibration:
     if capture.info is None:
         raise MirrorSegError(_NO_INFO)
-    # Depth that shares a rectified picture's calibration was registered to that picture.
-    shared = capture.colour_info is None or same_sensor(capture.info, capture.colour_info)
-    frames = {each.header.frame_id for each in (capture.colour, capture.depth)}
-    follows = capture.colour_rectified and shared and len(frames) == 1
-    return decode_calibration(capture.info, size, capture.depth_rectified or follows)
+    return decode_calibration(capture.info, size, capture.depth_follows_p)
 
 
 def _colour_camera(capture: Capture, size: tuple[int, int]) -> Calibration | None:
