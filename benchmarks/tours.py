@@ -1,18 +1,18 @@
 """Run a robot's tours with and without the map of surfaces, and judge what it believed."""
 
 import argparse
-import hashlib
 import tempfile
 from collections import Counter, defaultdict
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from network_cache import cache_network
 from tour_load import measure_load
 from tour_scores import FALSE_SAVED, STOPS_ANYWHERE, Judge, Outcome
 
 from mirror_seg_core import MirrorSegmenter, Tracker
-from mirror_seg_core.files import atomic, write_image
+from mirror_seg_core.files import write_image
 from mirror_seg_core.geometry.rigid import transform_points
 from mirror_seg_core.geometry.surfaces import Surface
 from mirror_seg_core.mapping.surfaces_file import read_surfaces
@@ -24,21 +24,6 @@ WITH_MAP, WITHOUT_MAP = "With the map", "Single frames"
 RAW, FILTERED, REPAIRED = "Raw scans", "Filtered scans", "Repaired scans"
 TOTALS = (STOPS_ANYWHERE, FALSE_SAVED)
 """These measures are counts; the others are shares."""
-
-
-def cache_network(segment: MirrorSegmenter, folder: Path) -> None:
-    """Keep the network's outputs on disk, under a hash of its weights and inputs."""
-    predictor, run = segment.predictor, segment.predictor.run
-    folder /= hashlib.sha1(Path(predictor.checkpoint).read_bytes()).hexdigest()[:12]
-
-    def cached(rgb: np.ndarray, depth: np.ndarray) -> np.ndarray:
-        path = folder / f"{hashlib.sha1(rgb.tobytes() + depth.tobytes()).hexdigest()}.npy"
-        if not path.exists():
-            with atomic(path) as scratch:
-                np.save(scratch, run(rgb, depth).astype(np.float16))
-        return np.load(path).astype(np.float32)
-
-    predictor.run = cached
 
 
 def first_lap(

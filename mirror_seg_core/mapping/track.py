@@ -26,8 +26,9 @@ _GROWING_S, _SHRINKING_S, _SHRINKING_OVER_GAP_S = 0.15, 0.3, 3.0
 """How fast an edge follows detections: outwards, inwards over something solid, and inwards over
 what may still be mirror."""
 _EDGE_SAMPLES = 8
-_OCCLUSION_RISE, _OCCLUSION_MEMORY_S = 0.05, 10.0
+_OCCLUSION_RISE, _OCCLUSION_MEMORY_S = 0.05, 30.0
 """Something has stepped in front if this share more of the surface and its border is hidden."""
+_OCCLUDED_WEIGHT = 0.1
 _FOOLED_SHARE = 0.25
 """A viewpoint counts if depth passes through, or is missing in, this share of the detection."""
 _GOOD_RANGE_M, _GOOD_COSINE, _GOOD_EDGE_SHARE, _GOOD_CELLS = 5.0, 0.4, 0.3, 12
@@ -183,10 +184,11 @@ class Track:
         occlusion = share(appearance.depths.hidden, appearance.cells | appearance.border)
         occluded = occlusion > self._usual_occlusion + _OCCLUSION_RISE
         self._usual_occlusion = min(
-            occlusion, self._usual_occlusion + seconds / _OCCLUSION_MEMORY_S * (not occluded)
+            occlusion, self._usual_occlusion + seconds / _OCCLUSION_MEMORY_S
         )
         if sighting.is_guess or rectangle is None:
             return True
+        seconds *= _OCCLUDED_WEIGHT if occluded else 1
         weight = _quality(sighting) * seconds
         if sighting.agrees_with(appearance.plane):
             memory_s = _PLANE_MEMORY_S[view.floor_z is not None]
