@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from mirror_seg_core.geometry.depth import noise_m
 from mirror_seg_core.geometry.rigid import transform_points
 from mirror_seg_core.geometry.surfaces import Surface
 from mirror_seg_core.mapping.view import Comparison, View, compare_depths
@@ -13,7 +14,7 @@ from mirror_seg_core.mapping.view import Comparison, View, compare_depths
 _BORDER_CELLS = 2
 _FILLING_SHARE = 0.5
 """Of the view. The network needs to see more than a mirror's inside."""
-_NEAR_M, _NEAR_SHARE = 0.8, 0.15
+_NEAR_M, _NEAR_SHARE = 0.9, 0.25
 """Nor can it judge one this near that takes this share of the view."""
 _HIDDEN_SHARE = 0.5
 _EDGE_ON_M = 0.01
@@ -37,14 +38,18 @@ def share(part: np.ndarray, whole: np.ndarray) -> float:
 
 
 class Appearance:
-    def __init__(self, view: View, surface: Surface, cells: np.ndarray) -> None:
-        """`cells` are those whose rays meet it before any other known surface."""
-        self.view, self.surface, self.cells = view, surface, cells
+    def __init__(
+        self, view: View, surface: Surface, outline: np.ndarray, first_mirror_m: np.ndarray
+    ) -> None:
+        """For each cell: whether its ray meets `surface`, and how far the first known mirror is."""
+        self.view, self.surface = view, surface
         self.plane = optical_plane(surface.normal, surface.offset, view.to_world)
         self.distance_m = 1 / float(np.sqrt(self.plane @ self.plane))
         """From the camera to the plane."""
         self.metres = plane_depths(self.plane, view.rays)
-        self.share_of_view = int(np.count_nonzero(cells)) / len(cells)
+        self.behind_another = self.metres > first_mirror_m + noise_m(first_mirror_m)
+        self.cells = outline & ~self.behind_another
+        self.share_of_view = int(np.count_nonzero(self.cells)) / len(outline)
 
     @cached_property
     def depths(self) -> Comparison:
@@ -60,11 +65,12 @@ class Appearance:
         """From the camera to its centre."""
         return float(np.linalg.norm(self.surface.outline.mean(0) - self.view.origin))
 
-    @property
+    @cached_property
     def is_too_near(self) -> bool:
-        return self.share_of_view > (_NEAR_SHARE if self.distance_m < _NEAR_M else _FILLING_SHARE)
+        near_share = np.count_nonzero(self.cells & (self.metres < _NEAR_M)) / len(self.cells)
+        return bool(self.share_of_view > _FILLING_SHARE or near_share > _NEAR_SHARE)
 
-    @property
+    @cached_property
     def is_hidden(self) -> bool:
         return share(self.depths.hidden, self.cells) > _HIDDEN_SHARE
 

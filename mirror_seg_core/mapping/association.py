@@ -75,7 +75,7 @@ class Sighting:
             return None
         normal = -view.to_world[:3, :3] @ self.plane * self.region.distance
         lean = float(normal @ view.up)
-        if view.floor_z is not None and abs(lean) < _UPRIGHT_RAD and not self.is_guess:
+        if view.has_tf and abs(lean) < _UPRIGHT_RAD and not self.is_guess:
             normal = (normal - lean * view.up) / np.sqrt(1 - lean**2)
         return Rectangle.around(points, normal, view.up).widened(view.cell_width(points[0]) / 2)
 

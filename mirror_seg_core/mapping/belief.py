@@ -6,7 +6,7 @@ import numpy as np
 
 LIFETIME_S = 8.0
 """Without support, of a surface that is tentative or rests on the camera's own odometry."""
-_MISSED_S, _MISSED_PER_SEEN = (1.2, 5.0), 3.0
+_MISSED_S, _MISSED_PER_SEEN = (0.5, 5.0), 2.0
 """Such a surface goes sooner if good views do not show it, for this multiple of the time for which
 it was detected, within these limits."""
 _CHANGED_S = 1.0

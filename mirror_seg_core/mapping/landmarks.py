@@ -10,7 +10,7 @@ import numpy as np
 from mirror_seg_core.geometry.rigid import transform_points
 from mirror_seg_core.geometry.surfaces import MIRROR
 from mirror_seg_core.mapping.appearance import Appearance, share
-from mirror_seg_core.mapping.view import compare_depths
+from mirror_seg_core.mapping.view import View, compare_depths
 
 _MOST, _FEWEST = 60, 8
 _CHANGED_SHARE, _UNCHANGED_SHARE = 0.7, 0.4
@@ -18,7 +18,7 @@ _ROBOT_RADIUS_M = 0.6
 """The robot's own reflection moves with it."""
 _EMPTY_SHARE, _FILLED_SHARE = 0.15, 0.7
 """Of a mirror's pixels with depth: one that returned nothing, and now returns depth, has gone."""
-_MOVED_FRAME_SHARE = 0.4
+_MOVED_FRAME_SHARE, _HIDDEN_SHARE = 0.4, 0.12
 
 
 class Landmarks:
@@ -31,17 +31,23 @@ class Landmarks:
         self._frame = transform_points(matrix, self._frame)
 
     def renew(self, appearance: Appearance, cells: np.ndarray) -> None:
-        """From the `cells` that surely show the surface. Those in its other cells are kept."""
+        """From the `cells` that surely show the surface. Those that are hidden are kept, and so is
+        the reflection in its other cells."""
         view, depths = appearance.view, appearance.depths
-        self._frame = view.points(appearance.border & depths.solid, _MOST)
-        if appearance.surface.kind != MIRROR:
-            return
-        self._returned_nothing = share(view.metres > 0, cells) < _EMPTY_SHARE
-        places, distances = view.project(self._reflection)
-        kept = self._reflection[(distances > 0) & (appearance.cells & ~cells)[places]]
-        # The floor looks the same through an open door as in a mirror.
-        fresh = view.points(cells & depths.passed & view.above_floor, _MOST)
-        self._reflection = np.concatenate([kept[:: len(kept) // _MOST + 1], fresh])
+        fresh = view.points(appearance.border & depths.solid, _MOST)
+        self._frame = _renewed(self._frame, fresh, view, depths.hidden)
+        if appearance.surface.kind == MIRROR:
+            self._returned_nothing = share(view.metres > 0, cells) < _EMPTY_SHARE
+            # The floor looks the same through an open door as in a mirror.
+            fresh = view.points(cells & depths.passed & view.above_floor, _MOST)
+            kept = appearance.cells & (depths.hidden | ~cells)
+            self._reflection = _renewed(self._reflection, fresh, view, kept)
+
+    def are_hidden(self, appearance: Appearance) -> bool:
+        """Whether something has come in front of the surface."""
+        places, distances = appearance.view.project(np.concatenate([self._frame, self._reflection]))
+        in_view = (appearance.cells | appearance.border)[places] & (distances > 0)
+        return share(appearance.depths.hidden[places], in_view) > _HIDDEN_SHARE
 
     def has_changed(
         self, appearance: Appearance, cells: np.ndarray, same_spot: bool
@@ -76,3 +82,9 @@ class Landmarks:
         gone = (depths.passed & ~solid)[places]
         in_view = expected > 0
         return int(in_view.sum()) >= _FEWEST and share(gone, in_view) > _MOVED_FRAME_SHARE
+
+
+def _renewed(old: np.ndarray, fresh: np.ndarray, view: View, kept: np.ndarray) -> np.ndarray:
+    """The `fresh` points, and those of the `old` that fall into the `kept` cells."""
+    places, distances = view.project(old)
+    return np.concatenate([old[kept[places] & (distances > 0)][-_MOST:], fresh])

@@ -14,7 +14,6 @@ import numpy as np
 
 from mirror_seg_core.detection.detector import Detections
 from mirror_seg_core.frame import Scan
-from mirror_seg_core.geometry.depth import noise_m
 from mirror_seg_core.geometry.rays import cast, in_view
 from mirror_seg_core.geometry.region import Region
 from mirror_seg_core.geometry.rigid import transform_points
@@ -95,12 +94,15 @@ class SurfaceMap:
             if not sightings and (detections.blind or appearance.is_too_near):
                 outcome.held[number] = appearance.distance_m
         for sighting in unmatched:
-            if not sighting.is_faint or self.symmetry.confirms(sighting, scan, self.now_s):
+            if not sighting.is_faint or (
+                self.is_lasting and self.symmetry.confirms(sighting, scan, self.now_s)
+            ):
                 outcome.regions.append((sighting.region, self._add(sighting, detections)))
 
         nearby = self._nearby(view)
         judged = [track for track in nearby if self._is_judged(track)]
-        self.symmetry.update(view, camera, scan, judged, appearances, self.now_s)
+        if self.is_lasting:
+            self.symmetry.update(view, camera, scan, judged, appearances, self.now_s)
         self._remove([t for t in judged if t.was_driven_through(camera, view.origin)])
         self._remove([track for track in self.tracks.values() if self._is_over(track)])
         merged = self._merge({number for _, number in outcome.regions}, nearby, view)
@@ -162,9 +164,11 @@ class SurfaceMap:
             surfaces[k].kind != GLASS and surfaces[k].id not in self.index.refuted for k in alive
         ]
         first = ranges[opaque].min(0, initial=np.inf)
-        visible = (ranges < np.inf) & (ranges <= first + noise_m(first))
-        pairs = zip(alive, visible, strict=True)
-        return [Appearance(view, surfaces[k], cells) for k, cells in pairs if cells.any()]
+        pairs = zip(alive, ranges < np.inf, strict=True)
+        appearances = (
+            Appearance(view, surfaces[k], cells, first) for k, cells in pairs if cells.any()
+        )
+        return [appearance for appearance in appearances if appearance.share_of_view]
 
     def _associate(
         self, view: View, detections: Detections, appearances: list[Appearance]

@@ -13,22 +13,19 @@ from mirror_seg_core.geometry.surfaces import GLASS, State, Surface, plane_of
 from mirror_seg_core.mapping.appearance import Appearance, optical_plane, share
 from mirror_seg_core.mapping.association import Sighting
 from mirror_seg_core.mapping.belief import Belief
+from mirror_seg_core.mapping.edges import EDGE_SAMPLES, Edges
 from mirror_seg_core.mapping.landmarks import Landmarks
 from mirror_seg_core.mapping.rectangle import BOTTOM, OUTWARD, Rectangle
 
 _FIRST_SIGHTING_S = 0.3
 """A first sighting weighs as much as later ones over this time."""
-_PLANE_MEMORY_S = {True: 3.0, False: 0.6}
-"""Over how long planes are averaged: with poses from TF, and from the camera's own odometry."""
+_MEMORY_S = {True: 3.0, False: 0.6}
+"""Over how long planes and edges are averaged, with and without TF."""
 _STORED_WEIGHT = 0.5
 """Of a plane from a file: about two seconds of good sightings from 1.5 m."""
-_GROWING_S, _SHRINKING_S, _SHRINKING_OVER_GAP_S = 0.15, 0.3, 3.0
-"""How fast an edge follows detections: outwards, inwards over something solid, and inwards over
-what may still be mirror."""
-_EDGE_SAMPLES = 8
-_OCCLUSION_RISE, _OCCLUSION_MEMORY_S = 0.05, 30.0
-"""Something has stepped in front if this share more of the surface and its border is hidden."""
 _OCCLUDED_WEIGHT = 0.1
+_LEAST_CHALLENGE = 0.3
+"""Of its weight, what a plane that disagrees takes from the known one if no border decides."""
 _FOOLED_SHARE = 0.25
 """A viewpoint counts if depth passes through, or is missing in, this share of the detection."""
 _GOOD_RANGE_M, _GOOD_COSINE, _GOOD_EDGE_SHARE, _GOOD_CELLS = 5.0, 0.4, 0.3, 12
@@ -44,9 +41,8 @@ class Track:
         self.confidence, self.weight = 1.0, _STORED_WEIGHT
         self.guessed_by: str | None = None
         """The camera that saw it without a border, or blindly. Its next detections replace it."""
-        self.landmarks = Landmarks()
+        self.landmarks, self._edges = Landmarks(), Edges(_MEMORY_S[True])
         self.folded_s = -math.inf
-        self._usual_occlusion = 1.0
         self._sides: dict[str, float] = {}
 
     @classmethod
@@ -88,18 +84,29 @@ class Track:
     ) -> None:
         """`sightings` come largest first."""
         view, belief, main = appearance.view, self.belief, sightings[0]
-        cells = np.logical_or.reduce([sighting.cells for sighting in sightings])
         belief.detected(now_s, seconds)
-        if not self._fuse_plane(main, appearance, seconds):
+        occluded = self.landmarks.are_hidden(appearance)
+        if main.rectangle and main.agrees_with(appearance.plane):
+            self._average_plane(
+                main, main.rectangle, seconds * (_OCCLUDED_WEIGHT if occluded else 1)
+            )
+        elif main.rectangle and not main.is_guess:
+            # Close up, what passes for a border is often reflection; and a person is no border.
+            is_nearer = np.mean(main.nearer_than(appearance.plane) > 0) > 0.9
+            if not (occluded if is_nearer else appearance.is_too_near):
+                self._contest_plane(main, main.rectangle, appearance, seconds)
             return
+        others = [each.cells for each in sightings[1:] if each.agrees_with(appearance.plane)]
+        cells = np.logical_or.reduce([main.cells, *others])
+        rest = appearance.cells & ~view.around(cells, 1)
         same_spot = belief.was_seen_from(view.origin, appearance.range_m)
-        if self.landmarks.has_changed(
-            appearance, appearance.cells & ~view.around(cells, 1), same_spot
-        ):
+        if self.landmarks.has_changed(appearance, rest, same_spot):
             belief.looks_changed(seconds)
         else:
             belief.looks_unchanged()
-        self._follow_edges(main, cells, appearance, seconds)
+        self._follow_edges(
+            main, cells, appearance, seconds, occluded or len(others) + 1 < len(sightings)
+        )
         self.landmarks.renew(appearance, cells)
         fooled = appearance.depths.passed | np.isnan(view.metres)
         if not main.is_faint and not main.is_guess and share(fooled, cells) > _FOOLED_SHARE:
@@ -168,80 +175,62 @@ class Track:
         view = sighting.view
         self.confidence = sighting.region.confidence
         self.weight = _FIRST_SIGHTING_S * _quality(sighting)
-        self.rectangle = rectangle
+        self.rectangle, self.landmarks, self._edges = rectangle, Landmarks(), Edges()
         if view.floor_z is not None and not sighting.is_guess and rectangle.to_world[2, 1] > 0.9:
             # Where the image's edge cuts it off, it may go on down to a lidar's height.
-            lowest = rectangle.edge_points(_EDGE_SAMPLES)[BOTTOM]
+            lowest = rectangle.edge_points(EDGE_SAMPLES)[BOTTOM]
             below = lowest - 3 * view.cell_width(lowest[0]) * view.up
             if view.compare(below).in_view.mean() < 0.5:
                 bounds = rectangle.bounds.copy()
                 bounds[BOTTOM] -= max(lowest[0, 2] - view.floor_z, 0) / rectangle.to_world[2, 1]
                 self.rectangle = rectangle.with_bounds(bounds)
 
-    def _fuse_plane(self, sighting: Sighting, appearance: Appearance, seconds: float) -> bool:
-        """Average planes that agree, and let others contest. True unless the plane was replaced."""
-        view, rectangle = appearance.view, sighting.rectangle
-        occlusion = share(appearance.depths.hidden, appearance.cells | appearance.border)
-        occluded = occlusion > self._usual_occlusion + _OCCLUSION_RISE
-        self._usual_occlusion = min(
-            occlusion, self._usual_occlusion + seconds / _OCCLUSION_MEMORY_S
-        )
-        if sighting.is_guess or rectangle is None:
-            return True
-        seconds *= _OCCLUDED_WEIGHT if occluded else 1
-        weight = _quality(sighting) * seconds
-        if sighting.agrees_with(appearance.plane):
-            memory_s = _PLANE_MEMORY_S[view.floor_z is not None]
-            self.weight = self.weight * math.exp(-seconds / memory_s) + weight
-            gain = weight / max(self.weight, 1e-9)
-            self.rectangle = self.rectangle.drawn_towards(rectangle, gain, view.up)
-            self.confidence += gain * (sighting.region.confidence - self.confidence)
-            return True
-        # Close up, what passes for a border is often reflection; and a person is no border at all.
-        is_nearer = sighting.nearer_than(appearance.plane).mean() > 0
-        if occluded if is_nearer else appearance.is_too_near:
-            return True
+    def _average_plane(self, sighting: Sighting, rectangle: Rectangle, seconds: float) -> None:
+        view, weight = sighting.view, _quality(sighting) * seconds
+        self.weight = self.weight * math.exp(-seconds / _MEMORY_S[view.has_tf]) + weight
+        gain = weight / max(self.weight, 1e-9)
+        self.rectangle = self.rectangle.drawn_towards(rectangle, gain, view.up)
+        self.confidence += gain * (sighting.region.confidence - self.confidence)
+
+    def _contest_plane(
+        self, sighting: Sighting, rectangle: Rectangle, appearance: Appearance, seconds: float
+    ) -> None:
+        """A plane that disagrees uses up the known one's weight, and then replaces it."""
         supported, contradicted = sighting.border_shares(appearance.plane)
         lead = sighting.border_shares(sighting.plane)[0] - supported + contradicted
-        self.weight -= weight * max(lead, 0.2 * is_nearer)
-        if self.weight >= 0:
-            return True
-        self._adopt(sighting, rectangle)
-        self.landmarks = Landmarks()
-        return False
+        self.weight -= _quality(sighting) * seconds * max(2 * lead, _LEAST_CHALLENGE)
+        if self.weight < 0:
+            self._adopt(sighting, rectangle)
 
     def _follow_edges(
-        self, sighting: Sighting, cells: np.ndarray, appearance: Appearance, seconds: float
+        self,
+        sighting: Sighting,
+        cells: np.ndarray,
+        appearance: Appearance,
+        seconds: float,
+        is_partial: bool,
     ) -> None:
         view, rectangle, normal = appearance.view, self.rectangle, self.rectangle.normal
         plane = optical_plane(normal, -float(normal @ rectangle.corners[0]), view.to_world)
-        points = sighting.points(plane, cells)
+        points = sighting.points(plane, cells & ~appearance.behind_another)
         if not len(points):
             return
-        outwards = (rectangle.bounds_of(points) - rectangle.bounds) * OUTWARD + view.cell_width(
-            points[0]
-        ) / 2
-        edges = view.compare(rectangle.edge_points(_EDGE_SAMPLES).reshape(-1, 3))
-        in_view, hidden, solid = (
-            np.reshape(m, (4, -1)).sum(1) for m in (edges.in_view, edges.hidden, edges.solid)
-        )
-        clear = in_view - hidden
-        inward_s = np.where(2 * solid > clear, _SHRINKING_S, _SHRINKING_OVER_GAP_S)
+        seen = rectangle.with_bounds(rectangle.bounds_of(points))
+        seen = seen.widened(view.cell_width(points[0]) / 2)
         if self.belief.has_changed:  # The rest of it has opened.
-            inward_s[:] = 1e-3
+            self.rectangle, self._edges = seen, Edges()
             self.belief.looks_unchanged()
-        elif appearance.is_too_near:
-            inward_s[2 * solid <= clear] = np.inf
-        inward_s[(clear < 2) | (clear < hidden)] = np.inf
-        gains = -np.expm1(-seconds / np.where(outwards > 0, _GROWING_S, inward_s))
-        bounds = rectangle.bounds + gains * outwards * OUTWARD
-        if (bounds[2:] > bounds[:2]).all():
-            self.rectangle = rectangle.with_bounds(bounds)
+        else:
+            may_shrink = not (is_partial or sighting.is_guess)
+            memory_s = _MEMORY_S[view.has_tf]
+            self.rectangle = self._edges.follow(
+                rectangle, seen, view, seconds, memory_s, may_shrink
+            )
 
     def _is_good_view(self, appearance: Appearance) -> bool:
         if appearance.is_too_near or appearance.is_hidden or appearance.range_m > _GOOD_RANGE_M:
             return False
-        edges = appearance.view.compare(self.rectangle.edge_points(_EDGE_SAMPLES).reshape(-1, 3))
+        edges = appearance.view.compare(self.rectangle.edge_points(EDGE_SAMPLES).reshape(-1, 3))
         return bool(
             appearance.distance_m > _GOOD_COSINE * appearance.range_m
             and np.count_nonzero(appearance.cells) >= _GOOD_CELLS

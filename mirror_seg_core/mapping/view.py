@@ -49,7 +49,7 @@ class View:
         floor_z: float | None = None,
     ) -> None:
         """`down` is in the optical frame. `floor_z` is known with a pose from TF, whose z is up."""
-        self.floor_z = floor_z
+        self.floor_z, self.has_tf = floor_z, floor_z is not None
         self.depth, self.intrinsics, self.down = depth, intrinsics, down
         self.to_world, self.to_camera, self.origin = to_world, invert(to_world), to_world[:3, 3]
         self.up = -to_world[:3, :3] @ down
