@@ -12,10 +12,10 @@ from mirror_seg_core.geometry.surfaces import Surface
 from mirror_seg_core.mapping.view import Comparison, View, compare_depths
 
 _BORDER_CELLS = 2
-_FILLING_SHARE = 0.5
-"""Of the view. The network needs to see more than a mirror's inside."""
-_NEAR_M, _NEAR_SHARE = 0.9, 0.25
-"""Nor can it judge one this near that takes this share of the view."""
+_FILLING_SHARE = 0.75
+"""Of the view: hardly any border shows."""
+_LOOMING_SHARE, _NEAR_M, _NEAR_SHARE = 0.5, 0.9, 0.25
+"""The network often loses a mirror that takes this share of the view, or that from so near."""
 _HIDDEN_SHARE = 0.5
 _EDGE_ON_M = 0.01
 
@@ -65,10 +65,14 @@ class Appearance:
         """From the camera to its centre."""
         return float(np.linalg.norm(self.surface.outline.mean(0) - self.view.origin))
 
+    @property
+    def fills_view(self) -> bool:
+        return self.share_of_view > _FILLING_SHARE
+
     @cached_property
-    def is_too_near(self) -> bool:
+    def is_looming(self) -> bool:
         near_share = np.count_nonzero(self.cells & (self.metres < _NEAR_M)) / len(self.cells)
-        return bool(self.share_of_view > _FILLING_SHARE or near_share > _NEAR_SHARE)
+        return bool(self.share_of_view > _LOOMING_SHARE or near_share > _NEAR_SHARE)
 
     @cached_property
     def is_hidden(self) -> bool:

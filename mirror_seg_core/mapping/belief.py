@@ -46,6 +46,11 @@ class Belief:
         return len(self.seen_from) + self._inherited_viewpoints
 
     @property
+    def is_established(self) -> bool:
+        """It has been seen from more than one spot."""
+        return self.confirmed or self._viewpoints > 1
+
+    @property
     def is_refuted(self) -> bool:
         """The fold shows an opening, whatever the network says."""
         return self._folds <= -_DECIDING_FOLDS

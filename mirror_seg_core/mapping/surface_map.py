@@ -91,7 +91,7 @@ class SurfaceMap:
             elif self._is_judged(track):
                 denial = _denial(detections, appearance)
                 track.undetected(appearance, denial, seconds, elapsed_s)
-            if not sightings and (detections.blind or appearance.is_too_near):
+            if not sightings and (detections.blind or track.is_too_near(appearance)):
                 outcome.held[number] = appearance.distance_m
         for sighting in unmatched:
             if not sighting.is_faint or (

@@ -51,6 +51,7 @@ class Track:
     ) -> Track:
         track = cls(number, sighting.region.kind, rectangle, Belief(now_s))
         track._adopt(sighting, rectangle)
+        track.belief.seen_from = sighting.view.origin[None].copy()
         return track
 
     @classmethod
@@ -93,7 +94,7 @@ class Track:
         elif main.rectangle and not main.is_guess:
             # Close up, what passes for a border is often reflection; and a person is no border.
             is_nearer = np.mean(main.nearer_than(appearance.plane) > 0) > 0.9
-            if not (occluded if is_nearer else appearance.is_too_near):
+            if not (occluded if is_nearer else self.is_too_near(appearance)):
                 self._contest_plane(main, main.rectangle, appearance, seconds)
             return
         others = [each.cells for each in sightings[1:] if each.agrees_with(appearance.plane)]
@@ -130,10 +131,14 @@ class Track:
         if good_view:
             if denial > 0:
                 belief.missed(view.origin, appearance.range_m, denial * seconds)
-        elif appearance.is_too_near or appearance.is_hidden:
+        elif self.is_too_near(appearance) or appearance.is_hidden:
             belief.unjudged(elapsed_s)
             if changed is False:
                 self.landmarks.renew(appearance, appearance.cells)
+
+    def is_too_near(self, appearance: Appearance) -> bool:
+        """To be judged. One that the camera has approached gets the benefit of the doubt sooner."""
+        return appearance.fills_view or (self.belief.is_established and appearance.is_looming)
 
     def was_driven_through(self, camera: str, origin: np.ndarray) -> bool:
         """Call it for each new position of a camera."""
@@ -228,7 +233,11 @@ class Track:
             )
 
     def _is_good_view(self, appearance: Appearance) -> bool:
-        if appearance.is_too_near or appearance.is_hidden or appearance.range_m > _GOOD_RANGE_M:
+        if (
+            self.is_too_near(appearance)
+            or appearance.is_hidden
+            or appearance.range_m > _GOOD_RANGE_M
+        ):
             return False
         edges = appearance.view.compare(self.rectangle.edge_points(EDGE_SAMPLES).reshape(-1, 3))
         return bool(
