@@ -1,11 +1,10 @@
-"""Decide for whole regions which pixels are mirror."""
+"""Decide for whole regions which pixels are flagged."""
 
 from __future__ import annotations
 
 import cv2
 import numpy as np
 
-from mirror_seg_core.geometry.depth import resize_nearest
 from mirror_seg_core.models.card import ModelSpec
 
 
@@ -14,20 +13,14 @@ def decide(
     size: tuple[int, int],
     threshold: float,
     extent_ratio: float,
-    known: np.ndarray | None = None,
 ) -> np.ndarray:
     """A bool mask of (width, height): regions above `threshold * extent_ratio` whose core
     exceeds `threshold`. A sure mirror is then covered to its edge, and a faint blob is dropped.
-
-    Within `known`, the mask of the frame before, a lower core is enough, so regions do not flicker.
     """
     extent = threshold * extent_ratio
     count, labels = cv2.connectedComponents((probability > extent).view(np.uint8))
     kept = np.zeros(count, bool)
     kept[labels[probability > threshold]] = True
-    if known is not None:
-        was_mirror = resize_nearest(known.view(np.uint8), probability.shape[::-1]).view(bool)
-        kept[labels[was_mirror & (probability > max(threshold**4, extent))]] = True
     if not kept.any():
         return np.zeros(size[::-1], bool)
     kept[0] = True
