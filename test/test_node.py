@@ -234,10 +234,14 @@ def test_two_cameras_with_their_own_settings_of_which_one_fails(segmenter):
 
 
 def test_an_inference_error_is_logged_once_and_a_restarted_camera_is_heard(tmp_path):
+    """On a simulated clock that never starts."""
     model, log = tmp_path / "m.safetensors", tmp_path / "log"
     model.write_bytes(DEFAULT_CHECKPOINT.read_bytes())
     square = replace(FRAME, rgb=FRAME.rgb[:, 40:280], depth=FRAME.depth[:, 40:280])
-    with log.open("w") as stream, running("failing", f"model:={model}", log=stream):
+    with (
+        log.open("w") as stream,
+        running("failing", f"model:={model}", "use_sim_time:=true", log=stream),
+    ):
         with Rig("failing") as rig:
             rig.exchange(lambda: rig.messages(FRAME))
             model.unlink()  # A new shape now cannot be compiled for.

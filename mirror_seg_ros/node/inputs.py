@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import time
 from collections.abc import Callable
 from functools import partial
@@ -11,7 +12,7 @@ from rclpy.node import Node
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 
 from mirror_seg_core.errors import MirrorSegError
-from mirror_seg_core.messages.receiver import RGBD_TYPE, Capture, Kind, Receiver
+from mirror_seg_core.messages.receiver import INFO_WAIT_S, RGBD_TYPE, Capture, Kind, Receiver
 from mirror_seg_ros.conversion import message_class
 from mirror_seg_ros.node.parameters import CameraParameters
 from mirror_seg_ros.node.subscriptions import MatchingSubscription
@@ -72,7 +73,7 @@ class Inputs:
         self._receiver = Receiver(tolerance_s, names.get("colour", ""), names.get("depth", ""))
         self.pairer = self._receiver.pairer
         self._clock, self._on_capture = node.get_clock(), on_capture
-        self._captured_s = time.monotonic()
+        self._captured_s, self._held_since_s = time.monotonic(), math.inf
         self._heard_s = {
             name: self._captured_s for kind, name in names.items() if "info" not in kind
         }
@@ -84,17 +85,23 @@ class Inputs:
     def _add(self, kind: Kind, topic: str, message: Any) -> None:
         if topic in self._heard_s:
             self._heard_s[topic] = time.monotonic()
-        self._pass_on(self._receiver.add(kind, message, self._clock.now().nanoseconds))
+        paired = self.pairer.paired
+        captures = self._receiver.add(kind, message, self._clock.now().nanoseconds)
+        if self.pairer.paired > paired:
+            self._held_since_s = min(self._held_since_s, time.monotonic())
+        self._pass_on(captures)
 
     def _pass_on(self, captures: list[Capture]) -> None:
         for capture in captures:
-            self._captured_s = time.monotonic()
+            self._captured_s, self._held_since_s = time.monotonic(), math.inf
             self._on_capture(capture)
 
     def poll(self) -> None:
         for subscription in self._subscriptions:
             subscription.rematch()
-        self._pass_on(self._receiver.poll(self._clock.now().nanoseconds))
+        # On the steady clock, since simulated time may stand still.
+        if time.monotonic() - self._held_since_s > INFO_WAIT_S:
+            self._pass_on(self._receiver.poll(None))
 
     def problem(self) -> str | None:
         long_ago_s = time.monotonic() - _PATIENCE_S
