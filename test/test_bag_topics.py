@@ -114,6 +114,23 @@ def test_a_message_type_that_is_not_supported_is_not_called_absent(tmp_path):
         RecordedCamera(write_mcap(tmp_path / "b.mcap", [foreign], "protobuf"))
 
 
+def test_a_second_camera_in_the_same_frame_is_no_by_product(tmp_path):
+    one = {"/camera/color/image": COLOUR, "/camera/depth/image": DEPTH}
+    filtered = {"/camera/depth/image_filtered": DEPTH}
+    assert RecordedCamera(bag_of(tmp_path, one | filtered)).topics.depth == "/camera/depth/image"
+    with pytest.raises(MirrorSegError, match="Several topics"):
+        RecordedCamera(bag_of(tmp_path, one | {f"/rear{name}": sent for name, sent in one.items()}))
+
+
+def test_a_throttled_form_loses_and_unstamped_frames_all_pair(tmp_path):
+    rows = [row("/color/image", COLOUR)]
+    for index in range(3):
+        topic, kind, time_ns, fields = row("/color/image/compressed", JPEG, index=index)
+        rows.append((topic, kind, time_ns + 30_000_000, fields | {"header": wire.header(0)}))
+        rows.append(row("/depth/image", DEPTH, index=index))
+    assert len(list(RecordedCamera(write_mcap(tmp_path / "a.mcap", rows)))) == 3
+
+
 PLAIN = {"/color/image": COLOUR, "/depth/image": DEPTH, "/depth/camera_info": INFO}
 STREAMS = "/device_0/sensor_1/Color_0", "/device_0/sensor_0/Depth_0"
 

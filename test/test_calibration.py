@@ -12,6 +12,7 @@ from scene import HALF_WIDTH, camera_at
 
 from mirror_seg_core import MirrorSegError
 from mirror_seg_core.geometry.rigid import transform_points
+from mirror_seg_core.geometry.units import UnitCheck
 from mirror_seg_core.messages.calibration import decode_calibration
 from mirror_seg_core.messages.outputs import OUTPUTS
 from mirror_seg_core.messages.receiver import Capture
@@ -164,15 +165,29 @@ def test_a_square_preview_is_called_cropped(has_info):
 def test_a_body_frame_is_named_and_can_be_overridden():
     body_from_optical = camera_at(0)
     sent = capture(frames=("link",) * 2)
-    for root in ("odom", "base_link"):
+    for root in ("odom", "base_link", "mast"):
         plain, told = stream(), stream(frame_id="optical")
         for each in (plain, told):
             each.poses.transforms.add(static_tf(root, "link", np.eye(4)), True)
             each.poses.transforms.add(static_tf("link", "optical", body_from_optical), True)
-        assert "frame_id" in plain.process(sent).warnings["frame id"]
+        assert "(--frame-id) to optical" in plain.process(sent).warnings["frame id"]
         processed = told.process(sent)
         assert not processed.warnings and sent.depth.header.frame_id == "link"
         assert OUTPUTS["obstacles"].fields(processed)["header"]["frame_id"] == "optical"
+
+
+def test_a_camera_frame_that_points_up_is_named_without_an_optical_one():
+    for root in ("odom", "base_link"):
+        running = stream()
+        running.poses.transforms.add(static_tf(root, "camera", np.eye(4)), True)
+        processed = running.process(capture())
+        assert "overhead" in processed.warnings["frame id"] and processed.pose is None
+
+
+def test_a_unit_of_a_quarter_millimetre_shows_in_that_nothing_is_near():
+    depth, check = np.linspace(900, 2000, 4800).reshape(60, 80).astype(np.uint16), UnitCheck()
+    assert "another unit" in check(4 * depth, None)
+    assert check(depth, None) is None and check(4 * depth, None) is None
 
 
 @pytest.mark.parametrize(

@@ -62,6 +62,7 @@ class RecordedCamera:
         self.rate_hz = (
             float(np.clip(1e9 / max(np.median(periods), 1), 1, 120)) if len(periods) else 30.0
         )
+        self.pairer.usual_period_ns = 1e9 / self.rate_hz
         self.expected = min(contents[colour].count, contents[depth].count)
 
     def __iter__(self) -> Iterator[Capture]:

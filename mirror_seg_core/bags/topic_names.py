@@ -52,6 +52,13 @@ def named_role(topic: str) -> str | None:
     return roles[-1] if roles else None
 
 
+def camera_namespace(topic: str) -> str:
+    """What comes before the first part of the name that says depth or colour."""
+    parts = topic.split("/")
+    first = next((k for k, part in enumerate(parts) if named_role(part)), len(parts) - 1)
+    return "/".join(parts[:first]) + "/"
+
+
 def camera_words(topic: str) -> frozenset[str]:
     """The words that tell one camera from another, such as `front`."""
     name = re.sub(r"/sensor_\d+/\w+/(image|info)/", "/", _plain(topic))

@@ -42,7 +42,7 @@ class _Images:
     """An image topic, judged by its first few messages."""
 
     def __init__(self, name: str, topic: Topic, role: str | None = None) -> None:
-        self.name, self.messages = name, topic.messages()
+        self.name, self.messages, self.count = name, topic.messages(), topic.count
         self.frame = frame_name(self.messages[0].header.frame_id)
         self.camera = topic_names.camera_words(name)
         self.refusal: FormatError | None = None
@@ -58,7 +58,8 @@ class _Images:
             return named
         if self.encoding in DEPTH_ENCODINGS:
             # Without a name that says depth, mono16 is a grey or infrared picture.
-            return "other" if self.encoding == "mono16" and not named else named or "depth"
+            is_picture = self.encoding == "mono16" and "stereo" not in self.name
+            return named or ("colour" if is_picture else "depth")
         packed_depth = "compressedDepth" in getattr(self.messages[0], "format", "")
         return "other" if packed_depth else "colour"
 
@@ -96,13 +97,16 @@ def _of_one_camera(role: str, candidates: list[_Images]) -> list[_Images]:
     """A name that only adds words to another's, in the same frame, is a by-product of it."""
     plainest = min(candidates, key=lambda each: len(each.camera))
     for each in candidates:
-        by_product = each.camera > plainest.camera and each.frame == plainest.frame
+        beside = each.name.startswith(topic_names.camera_namespace(plainest.name))
+        by_product = beside and each.camera > plainest.camera and each.frame == plainest.frame
         if each.camera != plainest.camera and not by_product:
             raise MirrorSegError(
                 f"Several topics could be {role}: {sorted(c.name for c in candidates)}; "
                 f"choose with {_OPTIONS[role]}."
             )
-    return [each for each in candidates if each.camera == plainest.camera]
+    forms = [each for each in candidates if each.camera == plainest.camera]
+    # One that was throttled, or recorded only for a moment, would lose most frames.
+    return [each for each in forms if 2 * each.count >= max(other.count for other in forms)]
 
 
 def _choose_images(colours: list[_Images], depths: list[_Images]) -> tuple[_Images, _Images]:

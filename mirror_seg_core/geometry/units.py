@@ -9,9 +9,11 @@ from mirror_seg_core.geometry.depth import UNMEASURED_MM
 
 POSSIBLE_MEDIAN_M = (0.01, 100.0)
 LIKELY_MEDIAN_M = (0.3, 8.0)
-"""Indoors. Millimetres read as centimetres fall below it, and read as 0.1 mm above it."""
-_PROVEN_MEDIAN_M = 1.0
-"""A camera that has shown this much does not send a coarser unit, and is merely near things."""
+"""Indoors. Centimetres that are read as millimetres fall below it, and 0.1 mm above it."""
+ROOM_MEDIAN_M = (1.0, 5.0)
+"""A camera that has shown this is given the benefit of the doubt when it is near or far."""
+_NOTHING_NEAR_M = 3.5
+"""A robot sees at least the floor within this, so a far view without it may be in 0.25 mm."""
 _MIN_SAMPLES = 50
 _COMMON_UNITS_M = (1.0, 0.01, 0.001, 0.0001, 0.000001)
 _TYPICAL_MEDIAN_M = 2.0
@@ -38,13 +40,16 @@ def usual_unit(depth: np.ndarray) -> float:
     return 0.001 if depth.dtype == np.uint16 else 1.0
 
 
-def _median(depth: np.ndarray) -> float | None:
+def _near_and_median(depth: np.ndarray) -> tuple[float, float] | None:
+    """The 5th and the 50th percentile of the measured values, if there are enough."""
     step = max(max(depth.shape) // 40, 1)
     for values in (depth[step // 2 :: step, step // 2 :: step], depth):
         largest = UNMEASURED_MM if depth.dtype == np.uint16 else np.inf
         measured = values[(values > 0) & (values < largest)]
         if len(measured) >= _MIN_SAMPLES:
-            return float(np.partition(measured, len(measured) // 2)[len(measured) // 2])
+            places = [len(measured) // 20, len(measured) // 2]
+            near, median = np.partition(measured, places)[places].tolist()
+            return near, median
     return None
 
 
@@ -52,17 +57,19 @@ class UnitCheck:
     """For the frames of one camera."""
 
     def __init__(self) -> None:
-        self._proven = False
+        self._has_shown_a_room = False
 
     def __call__(self, depth: np.ndarray, depth_unit: float | None) -> str | None:
         """Raises if the unit is impossible. Returns a warning if the usual one is unlikely."""
-        median, unit = _median(depth), depth_unit or usual_unit(depth)
-        if median is None:
+        if (percentiles := _near_and_median(depth)) is None:
             return None
+        (near, median), unit = percentiles, depth_unit or usual_unit(depth)
         metres = median * unit
-        self._proven |= _PROVEN_MEDIAN_M < metres < LIKELY_MEDIAN_M[1]
+        self._has_shown_a_room |= ROOM_MEDIAN_M[0] < metres < ROOM_MEDIAN_M[1]
         possible = POSSIBLE_MEDIAN_M[0] <= metres <= POSSIBLE_MEDIAN_M[1]
-        likely = (0 if self._proven else LIKELY_MEDIAN_M[0]) <= metres <= LIKELY_MEDIAN_M[1]
+        all_far = metres > ROOM_MEDIAN_M[1] and near * unit > _NOTHING_NEAR_M
+        doubtful = (metres < LIKELY_MEDIAN_M[0] or all_far) and not self._has_shown_a_room
+        likely = metres <= LIKELY_MEDIAN_M[1] and not doubtful
         if possible and (likely or depth_unit):
             return None
         others = (each for each in _COMMON_UNITS_M if each != unit)

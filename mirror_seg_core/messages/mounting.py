@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -11,10 +12,11 @@ from mirror_seg_core.errors import MirrorSegError
 from mirror_seg_core.frame import Pose
 from mirror_seg_core.messages.poses import Poses
 from mirror_seg_core.messages.receiver import Capture
-from mirror_seg_core.messages.transforms import frame_name
+from mirror_seg_core.messages.transforms import TransformBuffer, frame_name
 
-_LOOKING_UP = 0.7
-"""The cosine from the vertical beyond which a frame's z is not taken for an optical axis."""
+_ALONG = 0.7
+"""The cosine above which two axes count as pointing the same way."""
+_UPRIGHT_ROOT = re.compile("base|world|chassis")
 
 
 @dataclass(frozen=True)
@@ -29,15 +31,27 @@ class Mounting:
     warnings: dict[str, str]
 
 
-def _z_points_up(frame: str, pose: Pose | None, poses: Poses) -> bool:
+def _optical_child(frame: str, tree: TransformBuffer) -> str | None:
+    """A frame just below this one whose name says optical, and whose z is this one's x."""
+    below = [name for child in tree.children(frame) for name in (child, *tree.children(child))]
+    named = (name for name in sorted(below) if "optical" in name)
+    return next((name for name in named if tree.lookup(frame, name)[0, 2] > _ALONG), None)
+
+
+def _body_frame_warning(frame: str, pose: Pose | None, tree: TransformBuffer) -> str | None:
     """Without a world frame, the root of the robot's own tree tells which way is up."""
-    if pose is not None:
-        return bool(pose.matrix[2, 2] > _LOOKING_UP)
-    root = poses.transforms.ancestry(frame)[-1]
+    root, optical = tree.ancestry(frame)[-1], None
+    matrix = pose.matrix if pose else None
+    if "optical" not in frame:
+        optical = _optical_child(frame, tree)
+        if matrix is None and root != frame and _UPRIGHT_ROOT.search(root):
+            matrix = tree.lookup(root, frame)
+    if not optical and (matrix is None or matrix[2, 2] < _ALONG):
+        return None
     return (
-        "base" in root
-        and root != frame
-        and poses.transforms.lookup(root, frame)[2, 2] > _LOOKING_UP
+        f"By TF, the z axis of the camera's frame {frame!r} points up, so it is not an optical "
+        "frame and the clouds lie overhead; set frame_id (--frame-id) to "
+        f"{optical or 'the optical frame, whose z points forward'}."
     )
 
 
@@ -50,13 +64,10 @@ def find_mounting(
     colour = depth if colour in ("", sent) or not depth else colour
     pose, problem = poses.locate(depth, stamp_s, file_frame)
     warnings = {"tf": problem} if problem else {}
-    if _z_points_up(depth, pose, poses):
-        pose = None
-        warnings["frame id"] = (
-            f"By TF, the z axis of the camera's frame {depth!r} points up, so it is not an optical "
-            "frame and the clouds lie overhead; set frame_id (--frame-id) to the optical frame, "
-            "whose z points forward."
-        )
+    if mistake := _body_frame_warning(depth, pose, poses.transforms):
+        warnings["frame id"] = mistake
+        # A frame that is called optical may be that of a camera which does look up.
+        pose = pose if "optical" in depth else None
     between = capture.depth_to_colour
     if between is None and colour != depth:
         with suppress(MirrorSegError):

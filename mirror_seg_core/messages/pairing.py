@@ -43,6 +43,8 @@ class Pairer:
         )
         self.received = {"colour": 0, "depth": 0}
         self.paired = 0
+        self.usual_period_ns = math.inf
+        """For pairing by arrival, until the streams have shown their own."""
         self._waiting: dict[str, deque[_Arrived]] = {
             side: deque(maxlen=_WAITING) for side in self.received
         }
@@ -109,8 +111,9 @@ class Pairer:
 
     def _limit_ns(self) -> float:
         half_period = self._period_ns() / 2
-        if any(self._unstamped.values()) and half_period < math.inf:
-            return half_period
+        for_arrival = half_period if half_period < math.inf else self.usual_period_ns / 2
+        if any(self._unstamped.values()) and for_arrival < math.inf:
+            return for_arrival
         return min(self.tolerance_ns, half_period)
 
     def add(self, side: Side, message: Message, arrival_ns: int = 0) -> Paired | None:

@@ -177,6 +177,10 @@ class TransformBuffer:
                 names.append(self._links[names[-1]].parent)
         return names
 
+    def children(self, frame: str) -> list[str]:
+        with self._lock:
+            return [child for child, link in self._links.items() if link.parent == frame]
+
     def knows(self, frame: str) -> bool:
         with self._lock:
             return any(frame in (link.parent, link.child) for link in self._links.values())
