@@ -182,7 +182,7 @@ def test_a_damaged_container_is_read_or_refused(tmp_path, make, draw):
     for index in draw.draw(st.lists(st.integers(0, len(content) - 1), max_size=3)):
         content[index] = draw.draw(st.integers(0, 255))
     path.write_bytes(content[: draw.draw(st.none() | st.integers(0, len(content)))])
-    with suppress(MirrorSegError):
+    with wire.within_caps(), suppress(MirrorSegError):
         assert len(list(RecordedCamera(path))) <= 1
 
 

@@ -1,6 +1,5 @@
 import gzip
 import struct
-import time
 import tracemalloc
 import zlib
 from contextlib import suppress
@@ -71,13 +70,12 @@ def decode_damaged(decode, encoded, draw):
         sizes = st.sampled_from(["width", "height", "step"])
         fields = fields | draw.draw(st.dictionaries(sizes, st.integers(0, 2**32 - 1), max_size=1))
     message, decoded = wire.message((kind, {**fields, "data": cut})), None
-    started = time.thread_time()
     tracemalloc.start()
-    with suppress(MirrorSegError):
+    with wire.within_caps(), suppress(MirrorSegError):
         decoded = decode(message)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < 20e6 + 3 * getattr(decoded, "nbytes", 0) and time.thread_time() - started < 2
+    assert peak < 20e6 + 3 * getattr(decoded, "nbytes", 0)
     return decoded
 
 
@@ -98,6 +96,9 @@ def test_zstd_unpacks_no_more_than_its_image(pack):
     encoded = wire.zstd(wire.raw(SMALL, "16UC1"), lambda data: pack(data + bytes(30_000_000)))
     tracemalloc.start()
     assert np.array_equal(decode_distances(wire.message(encoded)), SMALL)
+    kind, fields = wire.raw(SMALL, "16UC1")
+    with pytest.raises(MirrorSegError, match="corrupt"):
+        decode_distances(wire.message(wire.zstd((kind, fields | {"height": 2 * 10**6}), pack)))
     assert tracemalloc.get_traced_memory()[1] < 5e6
     tracemalloc.stop()
 

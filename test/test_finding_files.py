@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 import OpenEXR
 import pytest
+import wire
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from PIL import Image
@@ -95,10 +96,11 @@ def test_a_damaged_depth_file_is_read_or_named(tmp_path, case, draw):
     for index in draw.draw(st.lists(st.integers(0, 400), max_size=3)):
         content[index] = draw.draw(st.integers(0, 255))
     path.write_bytes(content[: draw.draw(st.none() | st.integers(0, len(content)))])
-    try:
-        assert read_depth(path).ndim == 2
-    except MirrorSegError as error:
-        assert path.name in str(error) or "limit" in str(error)
+    with wire.within_caps():
+        try:
+            assert read_depth(path).ndim == 2
+        except MirrorSegError as error:
+            assert path.name in str(error) or "limit" in str(error)
 
 
 def test_what_is_not_used_is_named(tmp_path):

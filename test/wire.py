@@ -1,7 +1,10 @@
 """Messages as drivers put them on the wire, encoded independently of the package's decoders."""
 
 import gzip
+import resource
 import struct
+import time
+from contextlib import contextmanager
 
 import cv2
 import numpy as np
@@ -179,6 +182,15 @@ DEPTH = {
     "compressedDepth png float": lambda mm: compressed_depth(metres(mm), "png"),
     "compressedDepth rvl float": lambda mm: compressed_depth(metres(mm), "rvl"),
 }
+
+
+@contextmanager
+def within_caps():
+    """For fuzzing. Libraries may reserve what a damaged length claims, but must not touch it."""
+    before = time.thread_time(), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    yield
+    assert time.thread_time() - before[0] < 3
+    assert resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before[1] < 100 * 1024
 
 
 def message(encoded, **stamp):

@@ -6,13 +6,12 @@ import struct
 from functools import cache
 from typing import Any
 
-import zstandard
 from rosbags.serde import SerdeError
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
 from mirror_seg_core.bags.salvage import Stored
 from mirror_seg_core.errors import MirrorSegError
-from mirror_seg_core.messages.decoding import ZSTD_MAGIC
+from mirror_seg_core.messages.decoding import ZSTD_MAGIC, decompress_zstd
 from mirror_seg_core.messages.images import Message
 from mirror_seg_core.messages.receiver import RGBD_TYPE
 from mirror_seg_core.messages.scans import SCAN_TYPE
@@ -34,8 +33,7 @@ _DEFINITIONS = {
         "sensor_msgs/Image depth",
     ),
 }
-_BLOCK_BYTES, _MOST_BLOCKS = 2**22, 64
-"""A compressed message is unpacked to at most 256 MiB."""
+_MAX_MESSAGE_BYTES = 2**28
 
 
 def is_readable(message_type: str, encoding: str) -> bool:
@@ -70,11 +68,7 @@ def deserialise(stored: Stored) -> Message:
         if stored.encoding == "ros1":
             return _from_ros1(data, stored.message_type)
         if data[:4] == ZSTD_MAGIC:
-            reader = zstandard.ZstdDecompressor().stream_reader(data)
-            parts: list[bytes] = []
-            while len(parts) < _MOST_BLOCKS and (part := reader.read(_BLOCK_BYTES)):
-                parts.append(part)
-            data = b"".join(parts)
+            data = decompress_zstd(data, _MAX_MESSAGE_BYTES)
         return typestore(stored.encoding).deserialize_cdr(data, stored.message_type)
     except Exception as error:  # Corrupt bytes can fail in any way.
         raise MirrorSegError(f"A message on {stored.topic} is corrupt; it is skipped.") from error

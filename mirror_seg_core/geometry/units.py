@@ -25,7 +25,7 @@ def as_depth(values: np.ndarray) -> np.ndarray:
     Integers that are mostly too large for uint16 become float32, and so need their unit given.
     """
     if values.dtype.kind == "f":
-        with np.errstate(over="ignore"):
+        with np.errstate(all="ignore"):
             return values.astype(np.float32, copy=False)
     if values.dtype.type == np.uint16:
         return values

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import struct
 import zlib
 from types import SimpleNamespace
@@ -19,7 +20,16 @@ _ZSTD_HEADER = struct.Struct("<IIBII")
 """Height, width, is_bigendian, step and the length of the encoding's name, which follows."""
 _MAX_ENCODING_LENGTH = 64
 _MAX_PIXEL_BYTES, _MAX_PADDING_BYTES = 8, 256
+_BLOCK_BYTES = 2**20
 _CORRUPT = "The zstd payload is corrupt or cut off; check the link and the publisher."
+
+
+def decompress_zstd(data: bytes | memoryview, limit: int) -> bytes:
+    """At most `limit` bytes. Memory follows what comes out, not what a header claims."""
+    reader, unpacked = zstandard.ZstdDecompressor().stream_reader(data), io.BytesIO()
+    while unpacked.write(reader.read(min(_BLOCK_BYTES, limit - unpacked.tell()))):
+        pass
+    return unpacked.getvalue()
 
 
 def _is_zstd(message: Message) -> bool:
@@ -56,7 +66,7 @@ def _unpack_zstd(message: Message) -> Message:
         raise MirrorSegError(_CORRUPT)
     try:
         if image.data[:4] == ZSTD_MAGIC:
-            image.data = zstandard.ZstdDecompressor().stream_reader(image.data).read(limit)
+            image.data = decompress_zstd(image.data, limit)
         else:
             # One byte more lets zlib reach the stream's end, and check its sum.
             image.data = zlib.decompressobj(32 + zlib.MAX_WBITS).decompress(image.data, limit + 1)
