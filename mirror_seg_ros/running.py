@@ -35,10 +35,13 @@ def _run(body: Callable[[Interrupt], None], interrupt: Interrupt) -> str | None:
     """Returns the one line of a mistake that the user can fix."""
     import rclpy
     from rclpy.exceptions import ParameterException
+    from rclpy.logging import LoggingSeverity, get_logger_effective_level, set_logger_level
     from rclpy.signals import SignalHandlerOptions
 
     from mirror_seg_core.errors import MirrorSegError
 
+    # rcl would log a line that says less than ours.
+    set_logger_level("rcl", LoggingSeverity.FATAL)
     try:
         rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
     except RuntimeError as error:
@@ -47,6 +50,8 @@ def _run(body: Callable[[Interrupt], None], interrupt: Interrupt) -> str | None:
             f"{cause}. Check --ros-args; a parameter file is YAML laid out like "
             "config/mirror_seg.yaml."
         )
+    if get_logger_effective_level("rcl") == LoggingSeverity.FATAL:
+        set_logger_level("rcl", LoggingSeverity.UNSET)
     try:
         body(interrupt)
     except (MirrorSegError, OSError, ParameterException) as error:

@@ -1,3 +1,4 @@
+import re
 import signal
 import subprocess
 import sys
@@ -295,8 +296,8 @@ def test_a_bad_parameter_stops_the_node_with_one_line(arguments, words, tmp_path
     (tmp_path / "bad.yaml").write_text("mirror_seg:\n  threshold: [0.5\n")
     command = [*NODE, "--ros-args", *arguments.split()]
     process = subprocess.run(command, capture_output=True, text=True, timeout=120, cwd=tmp_path)
-    assert process.returncode == 1 and "Traceback" not in process.stderr
-    assert words in process.stderr.splitlines()[-1]
+    (line,) = (line for line in process.stderr.splitlines() if not re.match(r"\[(INFO|WARN)", line))
+    assert process.returncode == 1 and words in line
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
