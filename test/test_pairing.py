@@ -104,3 +104,13 @@ def test_the_first_images_wait_for_their_camera_info_but_not_for_ever():
     assert [capture.info for capture in late.add("depth_info", info, 2 * MS)] == [info]
     assert not absent.poll(100 * MS) and len(absent.poll(300 * MS)) == 1
     assert [len(absent.add(kind, message, 400 * MS)) for kind, message in images.items()] == [0, 1]
+
+
+def test_lost_images_are_not_blamed_on_the_stamps():
+    pairer = Pairer()
+    for side, frame in (("colour", 1), ("depth", 1), ("colour", 2), ("depth", 3)):
+        pairer.add(
+            side,
+            SimpleNamespace(header=SimpleNamespace(stamp=SimpleNamespace(sec=frame, nanosec=0))),
+        )
+    assert "lost on the way" in pairer.describe_mismatch()

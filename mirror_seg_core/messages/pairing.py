@@ -80,6 +80,11 @@ class Pairer:
                 "have the driver stamp them."
             )
         offset = min((d - c for d in depth for c in colour), key=abs)
+        if self.paired and abs(offset) <= self._limit_ns():
+            return (
+                "Colour and depth stamps match, but most images are lost on the way; start the "
+                "driver with the DDS profile config/shared_memory.xml."
+            )
         if abs(offset) > self._period_ns():
             offset = depth[-1] - colour[-1]
         finding = f"Colour and depth stamps never pair: depth is {offset / 1e6:+.0f} ms from colour"

@@ -8,7 +8,7 @@ import time
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Executor, Future
-from statistics import median
+from statistics import median_low
 from typing import Any
 
 from mirror_seg_core.detection.pacing import MAX_SILENCE_S, Pacer
@@ -65,7 +65,7 @@ class Detecting:
     def before_answer(self, view: View, arrival: Arrival) -> Any:
         """This frame's own detections if it is to wait for them, else None. Raises by rule 5."""
         gap_s = max(arrival.gap_s, arrival.stamp_gap_s) if arrival.stamp_gap_s >= 0 else -1
-        if self._pacer.wants_own_detection(gap_s, median(self._waits)):
+        if self._pacer.wants_own_detection(gap_s, median_low(self._waits)):
             return self._offer(view, arrival).result()
         if not self._is_silent:
             return None

@@ -110,7 +110,9 @@ class Inputs:
                 f"Nothing arrives on {' or '.join(silent)}; start the camera, or set the topics "
                 "and transports to match `ros2 topic list -t`."
             )
-        return self.pairer.describe_mismatch() if self._captured_s < long_ago_s else None
+        heard_since = min(self._heard_s.values()) > self._captured_s
+        unpaired = heard_since and self._captured_s < long_ago_s
+        return self.pairer.describe_mismatch() if unpaired else None
 
     def close(self) -> None:
         for subscription in self._subscriptions:

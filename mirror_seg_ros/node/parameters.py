@@ -19,7 +19,7 @@ LIVE = {"threshold"}
 
 
 def _joined(value: Any) -> Any:
-    return ",".join(map(str, value)) if isinstance(value, list) else value
+    return ",".join(map(str, value or ())) if isinstance(value, list | None) else value
 
 
 Names = Annotated[str, BeforeValidator(_joined)]

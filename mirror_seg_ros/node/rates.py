@@ -93,9 +93,9 @@ def _too_slow(arrivals: list[Arrival], outputs: np.ndarray, may_blame_camera: bo
     elif may_blame_camera and transit_s > NAV2_MAX_AGE_S / 2:
         fix = "the frames are old on arrival, so check the camera's clock and link"
     if gap_s > NAV2_MAX_GAP_S:
-        finding = f"outputs are up to {gap_s:.1f} s apart, and it allows {NAV2_MAX_GAP_S} s"
+        finding = f"outputs are up to {gap_s:.2f} s apart, and it allows {NAV2_MAX_GAP_S} s"
     elif latency_s + gap_s > NAV2_MAX_AGE_S:
-        finding = f"outputs get {latency_s + gap_s:.1f} s old, and it allows {NAV2_MAX_AGE_S} s"
+        finding = f"outputs get {latency_s + gap_s:.2f} s old, and it allows {NAV2_MAX_AGE_S} s"
     else:
         return None
     return f"Too slow for the shipped Nav2 configuration: {finding}; {fix}."

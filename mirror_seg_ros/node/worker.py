@@ -9,7 +9,8 @@ from collections.abc import Callable
 from statistics import median
 from typing import Any, NamedTuple
 
-MAX_WAIT_S = 0.25
+_PATIENCE_PERIODS, _PATIENCE_S = 4, (0.25, 1.0)
+"""A job may wait for so many periods, within these limits, before a newer one replaces it."""
 _MAX_WAITING = 12
 _FULL_LOAD = 0.9
 _CLOSING_S = 1.0
@@ -50,13 +51,15 @@ class Worker:
         with self._changed:
             waiting = self._waiting
             self._changed.wait_for(lambda: self._closing or waiting)
-            while len(waiting) > 1 and (
-                median(self._durations) > _FULL_LOAD * waiting[-1].period_s
-                or time.monotonic() - waiting[0].submitted_s > MAX_WAIT_S
-            ):
+            while len(waiting) > 1 and self._is_behind(waiting[0], waiting[-1].period_s):
                 waiting.popleft()
                 self.dropped += 1
             return None if self._closing else waiting.popleft()
+
+    def _is_behind(self, oldest: _Job, period_s: float) -> bool:
+        patience_s = min(max(_PATIENCE_PERIODS * period_s, _PATIENCE_S[0]), _PATIENCE_S[1])
+        is_overloaded = median(self._durations) > _FULL_LOAD * period_s
+        return is_overloaded or time.monotonic() - oldest.submitted_s > patience_s
 
     def _run(self) -> None:
         while job := self._take():
