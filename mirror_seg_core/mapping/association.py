@@ -16,6 +16,7 @@ from mirror_seg_core.mapping.rectangle import Rectangle
 from mirror_seg_core.mapping.view import View, compare_depths
 
 _LEAST_OVERLAP, _DRAWN_OVERLAP = 0.2, 0.7
+_MOST_OF_IT = 0.5
 _AGREEMENT = 0.1
 """Two planes agree if their depths over a region differ by less than this share, on average."""
 _MOST_BEHIND = 0.25
@@ -108,6 +109,15 @@ def best_match(
         if possible and (score := covered + agrees) > best_score:
             best, best_score = appearance, score
     return best
+
+
+def shows(sightings: Sequence[Sighting], appearance: Appearance) -> bool:
+    """Whether these matches are of the surface itself, and not of something that is seen in or
+    through it, such as a mirror beyond a door that has opened."""
+    clear = appearance.cells & ~appearance.depths.hidden
+    return any(each.agrees_with(appearance.plane) for each in sightings) or (
+        sum(share(each.cells, clear) for each in sightings) > _MOST_OF_IT
+    )
 
 
 def outside_openings(region: Region, view: View, openings: np.ndarray) -> Region | None:

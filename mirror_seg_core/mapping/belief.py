@@ -14,7 +14,7 @@ _CHANGED_S = 1.0
 _VIEWPOINT_M, _VIEWPOINT_SHARE = 0.3, 0.15
 """Viewpoints are distinct from this far apart, or from this share of the range."""
 _CONFIRMING_VIEWPOINTS, _MOST_VIEWPOINTS = 3, 12
-_DECIDING_FOLDS, _MOST_FOLDS = 3, 6
+_DECIDING_FOLDS, _MOST_FOLDS = 3, 4
 
 
 class Belief:
@@ -61,6 +61,8 @@ class Belief:
 
     def has_lapsed(self, now_s: float) -> bool:
         patience = min(max(_MISSED_PER_SEEN * self._seen_for_s, _MISSED_S[0]), _MISSED_S[1])
+        if self._folds < 0:
+            patience /= 1 - 2 * self._folds
         return now_s - self.supported_s > LIFETIME_S or self._missed_for_s >= patience
 
     def was_seen_from(self, origin: np.ndarray, range_m: float) -> bool:
@@ -76,9 +78,11 @@ class Belief:
         self.seen_from = _with_viewpoint(self.seen_from, origin, range_m)
         self._decide()
 
-    def missed(self, origin: np.ndarray, range_m: float, seconds: float) -> None:
-        """A good view of it and its surroundings gave no detection."""
+    def missed(self, seconds: float) -> None:
         self._missed_for_s += seconds
+
+    def add_miss(self, origin: np.ndarray, range_m: float) -> None:
+        """From here, a good view of it and its surroundings gave no detection."""
         if not self.was_seen_from(origin, range_m):
             self.missed_from = _with_viewpoint(self.missed_from, origin, range_m)
             self._decide()
@@ -87,11 +91,14 @@ class Belief:
         """The camera faces it, but cannot judge it: that time does not count."""
         self.supported_s += seconds
 
-    def looks_changed(self, seconds: float) -> None:
-        self._changed_for_s += seconds
-
-    def looks_unchanged(self) -> None:
-        self._changed_for_s = 0.0
+    def compared(self, has_changed: bool | None, seconds: float) -> None:
+        """With how it looked before; None if this view does not tell."""
+        if has_changed:
+            self._changed_for_s += seconds
+        else:
+            self._changed_for_s = (
+                0.0 if has_changed is False else max(self._changed_for_s - seconds, 0)
+            )
 
     def folded(self, verdict: int, now_s: float) -> None:
         self._folds = min(max(self._folds + verdict, -_MOST_FOLDS), _MOST_FOLDS)

@@ -16,7 +16,7 @@ from mirror_seg_core.geometry.rigid import distance_and_angle, invert, transform
 from mirror_seg_core.mapping.rectangle import Rectangle
 
 _SLOTS = 32
-_LIFETIME_S, _REFRESH_S = 40.0, 1.0
+_LIFETIME_S, _REFRESH_S = 40.0, 0.2
 _NEW_VIEW_M, _NEW_VIEW_RAD = 0.5, 0.45
 _COLUMNS, _ROWS = 240, 64
 _BIN_RAD = 2 * np.pi / _COLUMNS
@@ -34,6 +34,10 @@ _CONTROL_SHIFTS_M = np.array([-0.35, 0.35])
 """A point that also lands through a plane this far off says nothing."""
 _ROBOT_RADIUS_M = 0.6
 _FEWEST_POINTS = 10
+_MIRROR_SHARE = 0.4
+"""Of the points, at least so many land for a mirror..."""
+_OPENING_SHARE, _OPENING_EMPTY_SHARE = 0.1, 0.2
+"""...and for an opening at most so many, while at least that many fall into empty space."""
 
 
 @dataclass(frozen=True)
@@ -42,13 +46,17 @@ class Fold:
 
     landed: int = 0
     in_empty_space: int = 0
+    elsewhere: int = 0
+    """Near a measured surface but not on it, or behind one."""
 
     @property
     def verdict(self) -> int:
         """1 for a mirror, -1 for an opening, and 0 if it does not tell."""
-        if self.landed >= max(_FEWEST_POINTS, 4 * self.in_empty_space):
+        total = self.landed + self.in_empty_space + self.elsewhere
+        if self.landed >= max(_FEWEST_POINTS, _MIRROR_SHARE * total, 4 * self.in_empty_space):
             return 1
-        return -int(self.in_empty_space >= max(_FEWEST_POINTS, 2 * self.landed))
+        is_empty = self.in_empty_space >= max(_FEWEST_POINTS / 2, _OPENING_EMPTY_SHARE * total)
+        return -int(total >= _FEWEST_POINTS and is_empty and self.landed <= _OPENING_SHARE * total)
 
 
 class LocalMap:
@@ -104,20 +112,28 @@ class LocalMap:
             folded @ transforms[:, :3, :3].transpose(0, 2, 1) + transforms[:, None, :3, 3]
         )
         farthest = self._ranges[slots[:, None], bins, 1]
+        covered = (farthest > 0).any(0)
         ranges[(farthest == 0) | (ranges > farthest + _EDGE_M)] = np.inf
         # The robot sees itself in a mirror, where its own measurements found nothing.
         own = np.square(folded - origin).sum(1) - np.square(
             (folded - origin) @ rectangle.to_world[:3, 1]
         )
         usable = (ranges.min(0) < np.inf) & (own > _ROBOT_RADIUS_M**2)
-        if np.count_nonzero(usable) < _FEWEST_POINTS:
+        hidden = int((covered & ~usable & (own > _ROBOT_RADIUS_M**2)).sum())
+        if not usable.any():
             return Fold()
-        judges = slots[ranges.argmin(0)[usable]]
+        judges = slots[
+            np.where(ranges < np.inf, self._taken_s[slots, None], -np.inf).argmax(0)[usable]
+        ]
         landed, empty = self._test(rectangle, local[usable], judges, _SHIFTS_M, _TURNS_RAD)
         best = int((landed.sum(1) - empty.sum(1)).argmax())
         shifts, turns = _SHIFTS_M[best] + _CONTROL_SHIFTS_M, _TURNS_RAD[[best, best]]
         anywhere = self._test(rectangle, local[usable], judges, shifts, turns)[0].any(0)
-        return Fold(int((landed[best] & ~anywhere).sum()), int(empty[best].sum()))
+        return Fold(
+            int((landed[best] & ~anywhere).sum()),
+            int(empty[best].sum()),
+            int((~landed[best] & ~empty[best]).sum()) + hidden,
+        )
 
     def _test(
         self,

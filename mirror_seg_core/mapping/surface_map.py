@@ -19,7 +19,7 @@ from mirror_seg_core.geometry.region import Region
 from mirror_seg_core.geometry.rigid import transform_points
 from mirror_seg_core.geometry.surfaces import GLASS, Surface
 from mirror_seg_core.mapping.appearance import Appearance
-from mirror_seg_core.mapping.association import Sighting, best_match, outside_openings
+from mirror_seg_core.mapping.association import Sighting, best_match, outside_openings, shows
 from mirror_seg_core.mapping.index import SurfaceIndex
 from mirror_seg_core.mapping.symmetry import SymmetryCheck
 from mirror_seg_core.mapping.track import Track
@@ -82,6 +82,8 @@ class SurfaceMap:
             outcome.regions.extend((sighting.region, number) for sighting in sightings)
             if track is None:
                 continue
+            if not shows(sightings, appearance):
+                sightings = []
             if detections.blind:
                 track.belief.unjudged(elapsed_s)
             elif sightings:

@@ -17,7 +17,7 @@ from mirror_seg_core.geometry.surfaces import MIRROR
 from mirror_seg_core.mapping.appearance import Appearance, plane_depths
 from mirror_seg_core.mapping.association import Sighting
 from mirror_seg_core.mapping.fold import Fold, LocalMap
-from mirror_seg_core.mapping.rectangle import Rectangle
+from mirror_seg_core.mapping.rectangle import LEFT, RIGHT, Rectangle
 from mirror_seg_core.mapping.track import Track
 from mirror_seg_core.mapping.view import View, compare_depths
 
@@ -26,7 +26,8 @@ _MOST_AT_ONCE = 2
 _MOST_PIXELS, _MOST_BEAMS = 64, 48
 _LEAST_CONFIDENCE = 0.4
 """Through a doubtful plane, even a reflection lands in empty space."""
-_FRONT_M = 0.2
+_FACING_M, _FACING_COSINE = (0.2, 3.0), 0.5
+"""The fold is tried from this range of distances, and no more obliquely."""
 _FAINT_FACTOR = 2
 """A near-miss needs this many times the points that confirm a detection."""
 _FORWARD_TO_OPTICAL = np.array([[0, -1, 0, 0], [0, 0, -1, 0], [1, 0, 0, 0], [0, 0, 0, 1.0]])
@@ -65,7 +66,7 @@ class SymmetryCheck:
             and (scan or track.id in in_view)
             and track.confidence > _LEAST_CONFIDENCE
             and now_s - track.folded_s >= _EVERY_S
-            and track.rectangle.local(view.origin)[2] > _FRONT_M
+            and _is_faced(track.rectangle, view.origin)
         ]
         for track in sorted(due, key=lambda track: track.folded_s)[:_MOST_AT_ONCE]:
             appearance = in_view.get(track.id)
@@ -84,7 +85,7 @@ class SymmetryCheck:
         self._faint_s = now_s
         passed = compare_depths(view.metres, plane_depths(sighting.plane, view.rays)).passed
         fold = self._fold(sighting.rectangle, view, sighting.cells & passed, scan, now_s)
-        return Fold(fold.landed // _FAINT_FACTOR, fold.in_empty_space).verdict > 0
+        return fold.verdict > 0 and fold.landed >= 20 and "NOFAINT" not in __import__("os").environ
 
     def _store(self, view: View, camera: str, scan: Scan | None, now_s: float) -> None:
         to_world = view.to_world @ _FORWARD_TO_OPTICAL
@@ -108,7 +109,7 @@ class SymmetryCheck:
         """`cells` are those whose depth passes through `rectangle`."""
         seen = [np.empty((0, 3))]
         if cells is not None:
-            seen.append(view.points(cells & view.above_floor, _MOST_PIXELS))
+            seen.append(view.points(view.spread(cells & view.above_floor, _MOST_PIXELS)))
         if scan and scan.pose:
             rays, lengths = _returns(scan)
             quad = transform_points(invert(scan.pose.matrix), rectangle.corners)
@@ -125,3 +126,10 @@ def _returns(scan: Scan) -> tuple[np.ndarray, np.ndarray]:
     lengths = beam_lengths(scan)
     measured = np.isfinite(lengths)
     return scan.rays.compress(measured, 1), lengths[measured]
+
+
+def _is_faced(rectangle: Rectangle, origin: np.ndarray) -> bool:
+    across, _, ahead = rectangle.local(origin).tolist()
+    aside = across - min(max(across, rectangle.bounds[LEFT]), rectangle.bounds[RIGHT])
+    distance = math.hypot(aside, ahead)
+    return ahead > max(_FACING_M[0], _FACING_COSINE * distance) and distance < _FACING_M[1]

@@ -30,6 +30,8 @@ _FOOLED_SHARE = 0.25
 """A viewpoint counts if depth passes through, or is missing in, this share of the detection."""
 _GOOD_RANGE_M, _GOOD_COSINE, _GOOD_EDGE_SHARE, _GOOD_CELLS = 5.0, 0.4, 0.3, 12
 """A good view is near and square enough, and shows enough of the edges and of the surface."""
+_POOR_VIEW_WEIGHT = 0.4
+"""Other views count only against what was seen from one spot, and by this much."""
 _PASSING_M = (0.15, 1.0)
 """A camera has driven through if it comes from this far in front to this far behind."""
 _COPLANAR_M, _COPLANAR_COSINE, _TOUCHING_M = 0.15, 0.97, 0.03
@@ -84,29 +86,30 @@ class Track:
         self, sightings: Sequence[Sighting], appearance: Appearance, now_s: float, seconds: float
     ) -> None:
         """`sightings` come largest first."""
-        view, belief, main = appearance.view, self.belief, sightings[0]
+        view, belief = appearance.view, self.belief
+        agreeing = [each for each in sightings if each.agrees_with(appearance.plane)]
+        main = (agreeing or sightings)[0]
+        same_spot = belief.was_seen_from(view.origin, appearance.range_m)
         belief.detected(now_s, seconds)
         occluded = self.landmarks.are_hidden(appearance)
-        if main.rectangle and main.agrees_with(appearance.plane):
+        if main.rectangle and agreeing:
             self._average_plane(
                 main, main.rectangle, seconds * (_OCCLUDED_WEIGHT if occluded else 1)
             )
         elif main.rectangle and not main.is_guess:
+            belief.compared(
+                self.landmarks.has_changed(appearance, appearance.cells, same_spot), seconds
+            )
             # Close up, what passes for a border is often reflection; and a person is no border.
             is_nearer = np.mean(main.nearer_than(appearance.plane) > 0) > 0.9
             if not (occluded if is_nearer else self.is_too_near(appearance)):
                 self._contest_plane(main, main.rectangle, appearance, seconds)
             return
-        others = [each.cells for each in sightings[1:] if each.agrees_with(appearance.plane)]
-        cells = np.logical_or.reduce([main.cells, *others])
+        cells = np.logical_or.reduce([each.cells for each in agreeing or sightings])
         rest = appearance.cells & ~view.around(cells, 1)
-        same_spot = belief.was_seen_from(view.origin, appearance.range_m)
-        if self.landmarks.has_changed(appearance, rest, same_spot):
-            belief.looks_changed(seconds)
-        else:
-            belief.looks_unchanged()
+        belief.compared(self.landmarks.has_changed(appearance, rest, same_spot), seconds)
         self._follow_edges(
-            main, cells, appearance, seconds, occluded or len(others) + 1 < len(sightings)
+            main, cells, appearance, seconds, occluded or len(agreeing) < len(sightings)
         )
         self.landmarks.renew(appearance, cells)
         fooled = appearance.depths.passed | np.isnan(view.metres)
@@ -124,17 +127,21 @@ class Track:
         if self.kind == GLASS and good_view:
             # What lies behind glass looks the same when it opens, so only the network tells.
             changed = same_spot and denial > 0.5
-        if changed or (changed is None and self.landmarks.frame_has_moved(appearance)):
-            belief.looks_changed(seconds)
-        else:
-            belief.looks_unchanged()
-        if good_view:
-            if denial > 0:
-                belief.missed(view.origin, appearance.range_m, denial * seconds)
-        elif self.is_too_near(appearance) or appearance.is_hidden:
+        belief.compared(
+            changed
+            if changed is not None
+            else (self.landmarks.frame_has_moved(appearance) or None),
+            seconds,
+        )
+        if self.is_too_near(appearance) or appearance.is_hidden:
             belief.unjudged(elapsed_s)
             if changed is False:
                 self.landmarks.renew(appearance, appearance.cells)
+        elif good_view and denial > 0:
+            belief.missed(denial * seconds)
+            belief.add_miss(view.origin, appearance.range_m)
+        elif not belief.is_established:
+            belief.missed(_POOR_VIEW_WEIGHT * denial * seconds)
 
     def is_too_near(self, appearance: Appearance) -> bool:
         """To be judged. One that the camera has approached gets the benefit of the doubt sooner."""
@@ -179,6 +186,7 @@ class Track:
     def _adopt(self, sighting: Sighting, rectangle: Rectangle) -> None:
         view = sighting.view
         self.confidence = sighting.region.confidence
+        self.belief.compared(False, 0)
         self.weight = _FIRST_SIGHTING_S * _quality(sighting)
         self.rectangle, self.landmarks, self._edges = rectangle, Landmarks(), Edges()
         if view.floor_z is not None and not sighting.is_guess and rectangle.to_world[2, 1] > 0.9:
@@ -224,9 +232,9 @@ class Track:
         seen = seen.widened(view.cell_width(points[0]) / 2)
         if self.belief.has_changed:  # The rest of it has opened.
             self.rectangle, self._edges = seen, Edges()
-            self.belief.looks_unchanged()
+            self.belief.compared(False, 0)
         else:
-            may_shrink = not (is_partial or sighting.is_guess)
+            may_shrink = not is_partial
             memory_s = _MEMORY_S[view.has_tf]
             self.rectangle = self._edges.follow(
                 rectangle, seen, view, seconds, memory_s, may_shrink

@@ -13,7 +13,7 @@ import numpy as np
 
 from mirror_seg_core.detection.detector import Detections
 from mirror_seg_core.errors import MirrorSegError
-from mirror_seg_core.frame import Frame, Pose, Scan, checked_pose, intrinsics_or_usual
+from mirror_seg_core.frame import Frame, Pose, Scan, checked_pose
 from mirror_seg_core.geometry.rigid import distance_and_angle, invert
 from mirror_seg_core.geometry.surfaces import Surface
 from mirror_seg_core.mapping.camera_state import CameraState, Look, Placement
@@ -124,8 +124,7 @@ class Tracker:
                 camera.memory.map,
             ):
                 down = detections.down if placement.floor_z is None else -placement.to_world[2, :3]
-                intrinsics = intrinsics_or_usual(frame.intrinsics, frame.depth.shape)
-                view = View(frame.depth, intrinsics, placement.to_world, down, placement.floor_z)
+                view = View(frame, placement.to_world, down, placement.floor_z)
                 scan = self._fresh_scan(frame) if placement.map.is_lasting else None
                 outcome = placement.map.update(view, detections, scan)
                 camera.held = outcome.held

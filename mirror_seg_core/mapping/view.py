@@ -8,14 +8,14 @@ from functools import cached_property
 import cv2
 import numpy as np
 
+from mirror_seg_core.frame import Frame, intrinsics_or_usual
 from mirror_seg_core.geometry.depth import FARTHEST_M, noise_m, to_metres
-from mirror_seg_core.geometry.intrinsics import Intrinsics
 from mirror_seg_core.geometry.rays import pixel_rays
 from mirror_seg_core.geometry.region import Region, cell_size
 from mirror_seg_core.geometry.rigid import invert, transform_points
 
 _NEAREST_POINT_M = 0.05
-_FLOOR_THICKNESS_M = 0.12
+_FLOOR_THICKNESS_M, _FLOOR_THICKNESS_SHARE = 0.08, 0.02
 
 
 @dataclass(frozen=True)
@@ -41,21 +41,17 @@ class View:
     """Arrays over the grid are flat, with one entry for each cell."""
 
     def __init__(
-        self,
-        depth: np.ndarray,
-        intrinsics: Intrinsics,
-        to_world: np.ndarray,
-        down: np.ndarray,
-        floor_z: float | None = None,
+        self, frame: Frame, to_world: np.ndarray, down: np.ndarray, floor_z: float | None = None
     ) -> None:
         """`down` is in the optical frame. `floor_z` is known with a pose from TF, whose z is up."""
         self.floor_z, self.has_tf = floor_z, floor_z is not None
-        self.depth, self.intrinsics, self.down = depth, intrinsics, down
+        self.rgb, self.depth, self.down = frame.rgb, np.asarray(frame.depth), down
+        self.intrinsics = intrinsics_or_usual(frame.intrinsics, self.depth.shape)
         self.to_world, self.to_camera, self.origin = to_world, invert(to_world), to_world[:3, 3]
         self.up = -to_world[:3, :3] @ down
         """In the world frame."""
-        self.step = 2 * cell_size(depth.shape)
-        rays = pixel_rays(intrinsics, depth.shape, self.step)
+        self.step = 2 * cell_size(self.depth.shape)
+        rays = pixel_rays(self.intrinsics, self.depth.shape, self.step)
         self.shape, self.rays = rays.shape[1:], rays.reshape(3, -1)
 
     @cached_property
@@ -66,10 +62,20 @@ class View:
         return np.minimum(metres, FARTHEST_M)
 
     @cached_property
+    def colours(self) -> np.ndarray:
+        """(cells, 3), blurred so that a small error of the pose hardly changes them."""
+        return cv2.blur(cv2.resize(self.rgb, self.shape[::-1]), (3, 3)).reshape(-1, 3)
+
+    @cached_property
     def above_floor(self) -> np.ndarray:
-        """Cells that are measured, and higher than the lowest that are."""
+        """Cells that are measured above the floor: without TF, above the lowest that are."""
         drops = self.down.astype(np.float32) @ self.rays * self.metres
-        return drops < np.fmax.reduce(drops[::7], initial=0) - _FLOOR_THICKNESS_M
+        if self.floor_z is None:
+            measured = np.sort(drops[::7][drops[::7] > 0])
+            floor = measured[-1 - len(measured) // 10] if len(measured) else np.inf
+        else:
+            floor = self.origin[2] - self.floor_z
+        return drops < floor - _FLOOR_THICKNESS_M - _FLOOR_THICKNESS_SHARE * self.metres
 
     def cell_width(self, point: np.ndarray) -> float:
         """In metres, as far away as this world point."""
@@ -89,13 +95,17 @@ class View:
         square = np.ones((2 * width + 1,) * 2, np.uint8)
         return cv2.dilate(cells.view(np.uint8).reshape(self.shape), square).view(bool).ravel()
 
-    def points(self, cells: np.ndarray, most: int, metres: np.ndarray | None = None) -> np.ndarray:
-        """Up to `most` world points (n, 3), spread over `cells`: as measured, or at `metres`."""
+    @staticmethod
+    def spread(cells: np.ndarray, most: int) -> np.ndarray:
+        """The indices of up to `most` of the `cells`, evenly spaced."""
         chosen = np.flatnonzero(cells)
-        if len(chosen) > most:
-            chosen = chosen[np.arange(most) * len(chosen) // most]
-        depths = (self.metres if metres is None else metres)[chosen]
-        return transform_points(self.to_world, (self.rays.take(chosen, 1) * depths).T)
+        return chosen[np.arange(most) * len(chosen) // most] if len(chosen) > most else chosen
+
+    def points(self, indices: np.ndarray) -> np.ndarray:
+        """The world points (n, 3) that these cells measure."""
+        return transform_points(
+            self.to_world, (self.rays.take(indices, 1) * self.metres[indices]).T
+        )
 
     def project(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The cell and the depth of world points (n, 3). Out of view, the depth is NaN."""
