@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -12,13 +13,16 @@ from mirror_seg_core.detection.predictor import Predictor
 from mirror_seg_core.frame import Frame, make_frame
 from mirror_seg_core.geometry.depth_rules import apply_depth_rules
 from mirror_seg_core.geometry.intrinsics import Intrinsics
+from mirror_seg_core.geometry.units import UnitCheck
+from mirror_seg_core.mapping.answers import result_with_depth, result_without_depth
 from mirror_seg_core.mapping.tracker import NoMemory, Tracker
-from mirror_seg_core.result import Result, result_with_depth, result_without_depth
+from mirror_seg_core.result import Result
 
 
 class MirrorSegmenter:
     def __init__(self, detector: Detector, depth_unit: float | None = None) -> None:
         self.detector, self.predictor, self.depth_unit = detector, detector.predictor, depth_unit
+        self._check_unit = UnitCheck(least_m=0)
 
     def __call__(
         self,
@@ -29,7 +33,10 @@ class MirrorSegmenter:
     ) -> Result:
         """`rgb` is HxWx3 uint8; `depth`, registered to it, is uint16 mm or float32 m."""
         when = {"stamp_s": tracker.stamp_s, "pose": tracker.pose} if tracker else {}
-        return self.process(make_frame(rgb, depth, intrinsics, self.depth_unit, **when), tracker)
+        frame = make_frame(rgb, depth, intrinsics, self.depth_unit, **when)
+        doubt = None if depth is None else self._check_unit(depth, self.depth_unit)
+        result = self.process(frame, tracker)
+        return replace(result, warnings={**result.warnings, "unit": doubt}) if doubt else result
 
     def process(self, frame: Frame, tracker: Tracker | None = None) -> Result:
         surfaces = tracker or NoMemory()

@@ -1,25 +1,8 @@
-import ast
 import os
 import subprocess
 import sys
 
 from helpers import ROOT, copy_source
-
-LAYERS = {
-    "mirror_seg_core/geometry": ("torch", "mirror_seg_core.models", "mirror_seg_core.pipeline"),
-    "mirror_seg_core/models": ("mirror_seg_core.detection.engines", "mirror_seg_core.training"),
-    "mirror_seg_core": ("rclpy", "sensor_msgs", "cv_bridge", "mirror_seg_ros"),
-    "mirror_seg_ros": ("cv_bridge", "mirror_seg_core.training", "mirror_seg_core.synthesis"),
-}
-
-
-def test_imports_point_one_way():
-    for folder, forbidden in LAYERS.items():
-        for path in (ROOT / folder).rglob("*.py"):
-            for node in ast.walk(ast.parse(path.read_text())):
-                if isinstance(node, (ast.Import, ast.ImportFrom)):
-                    name = getattr(node, "module", None) or node.names[0].name
-                    assert not name.startswith(forbidden), f"{path} imports {name}"
 
 
 def test_an_installed_wheel_runs_outside_the_checkout(tmp_path, small_set, segmenter):

@@ -4,7 +4,7 @@ import sys
 import pytest
 
 from mirror_seg_core import MirrorSegError
-from mirror_seg_core.results import Results
+from mirror_seg_core.destinations import Results
 
 
 def run(out, text, overwrite=True, command="segment", during=lambda: None):

@@ -108,3 +108,10 @@ def test_depth_in_another_unit_comes_back_in_it(segmenter, clip, dtype, unit):
     metres = np.median(result.repaired_depth[mask]) * unit
     assert metres == pytest.approx(np.median(usual.repaired_depth[usual.mask]) / 1000, rel=0.02)
     assert result.surfaces[0].offset == pytest.approx(usual.surfaces[0].offset, rel=0.02)
+
+
+def test_floats_in_millimetres_are_refused_and_an_unlikely_unit_is_named(segmenter, clip):
+    frame, segment = clip[3], MirrorSegmenter(segmenter.detector)
+    with pytest.raises(MirrorSegError, match="depth_unit"):
+        segment(frame.rgb, frame.depth.astype(np.float32))
+    assert "depth_unit" in segment(frame.rgb, frame.depth // 50).warnings["unit"]

@@ -19,10 +19,10 @@ from mirror_seg_core.bags.summary import Tally
 from mirror_seg_core.bags.timeline import Timeline
 from mirror_seg_core.bags.topics import scan_topics
 from mirror_seg_core.bags.truth import open_truth
+from mirror_seg_core.destinations import Results
 from mirror_seg_core.errors import MirrorSegError
 from mirror_seg_core.messages.stream import Stream
 from mirror_seg_core.progress import progress_bar
-from mirror_seg_core.results import Results
 
 _WRITE_BEHIND = 4
 """Frames and scans that may wait for the sinks."""

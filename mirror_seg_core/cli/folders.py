@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from mirror_seg_core.cli.sources import Source
+from mirror_seg_core.destinations import Results
 from mirror_seg_core.errors import one_line
 from mirror_seg_core.files import write_depth, write_image
 from mirror_seg_core.frame import Frame, make_frame
@@ -19,7 +20,6 @@ from mirror_seg_core.overlap import overlapped
 from mirror_seg_core.pipeline import MirrorSegmenter
 from mirror_seg_core.reports import pictures
 from mirror_seg_core.result import Result
-from mirror_seg_core.results import Results
 
 PRODUCTS = ("mask", "overlay", "depth_filtered", "depth_repaired", "surfaces", "obstacles")
 

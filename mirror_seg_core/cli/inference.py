@@ -64,8 +64,8 @@ def segment(
     from mirror_seg_core import Intrinsics
     from mirror_seg_core.cli import folders
     from mirror_seg_core.cli.sources import Sources
+    from mirror_seg_core.destinations import Results
     from mirror_seg_core.progress import progress_bar
-    from mirror_seg_core.results import Results
 
     camera = None
     if intrinsics and Path(intrinsics).is_file():

@@ -59,9 +59,9 @@ def evaluate(
 ) -> None:
     """Score a model on labelled frames."""
     from mirror_seg_core.datasets.layouts import find_records
+    from mirror_seg_core.destinations import Results
     from mirror_seg_core.detection.predictor import Predictor
     from mirror_seg_core.evaluation.scoring import Evaluation
-    from mirror_seg_core.results import Results
 
     results = out and Results(out, "evaluate", ("metrics.json", "report.html"), overwrite)
     predictor = Predictor(model, device, backbone, threads, LANES)

@@ -37,14 +37,14 @@ def as_depth(values: np.ndarray) -> np.ndarray:
 
 def usual_unit(depth: np.ndarray) -> float:
     """Metres for one unit."""
-    return 0.001 if depth.dtype == np.uint16 else 1.0
+    return 0.001 if depth.dtype.type == np.uint16 else 1.0
 
 
 def _near_and_median(depth: np.ndarray) -> tuple[float, float] | None:
     """The 5th and the 50th percentile of the measured values, if there are enough."""
     step = max(max(depth.shape) // 40, 1)
     for values in (depth[step // 2 :: step, step // 2 :: step], depth):
-        largest = UNMEASURED_MM if depth.dtype == np.uint16 else np.inf
+        largest = UNMEASURED_MM if depth.dtype.type == np.uint16 else np.inf
         measured = values[(values > 0) & (values < largest)]
         if len(measured) >= _MIN_SAMPLES:
             places = [len(measured) // 20, len(measured) // 2]
@@ -56,8 +56,9 @@ def _near_and_median(depth: np.ndarray) -> tuple[float, float] | None:
 class UnitCheck:
     """For the frames of one camera."""
 
-    def __init__(self) -> None:
-        self._has_shown_a_room = False
+    def __init__(self, least_m: float = POSSIBLE_MEDIAN_M[0]) -> None:
+        """A median below `least_m` is impossible."""
+        self._least_m, self._has_shown_a_room = least_m, False
 
     def __call__(self, depth: np.ndarray, depth_unit: float | None) -> str | None:
         """Raises if the unit is impossible. Returns a warning if the usual one is unlikely."""
@@ -66,7 +67,7 @@ class UnitCheck:
         (near, median), unit = percentiles, depth_unit or usual_unit(depth)
         metres = median * unit
         self._has_shown_a_room |= ROOM_MEDIAN_M[0] < metres < ROOM_MEDIAN_M[1]
-        possible = POSSIBLE_MEDIAN_M[0] <= metres <= POSSIBLE_MEDIAN_M[1]
+        possible = self._least_m <= metres <= POSSIBLE_MEDIAN_M[1]
         all_far = metres > ROOM_MEDIAN_M[1] and near * unit > _NOTHING_NEAR_M
         doubtful = (metres < LIKELY_MEDIAN_M[0] or all_far) and not self._has_shown_a_room
         likely = metres <= LIKELY_MEDIAN_M[1] and not doubtful

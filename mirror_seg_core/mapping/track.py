@@ -124,9 +124,9 @@ class Track:
         same_spot = belief.was_seen_from(view.origin, appearance.range_m)
         changed = self.landmarks.has_changed(appearance, appearance.cells, same_spot)
         good_view = self._is_good_view(appearance)
-        if self.kind == GLASS and good_view:
+        if self.kind == GLASS and same_spot and (good_view or appearance.is_looming):
             # What lies behind glass looks the same when it opens, so only the network tells.
-            changed = same_spot and denial > 0.5
+            changed = denial > 0.5 and not (appearance.fills_view or appearance.is_hidden)
         belief.compared(
             changed
             if changed is not None

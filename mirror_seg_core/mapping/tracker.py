@@ -7,7 +7,6 @@ import threading
 from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -24,9 +23,7 @@ from mirror_seg_core.mapping.short_memory import LONGEST_GAP_S, OwnPose
 from mirror_seg_core.mapping.surfaces_file import read_surfaces, write_surfaces
 from mirror_seg_core.mapping.view import View
 from mirror_seg_core.mapping.world import World
-
-if TYPE_CHECKING:
-    from mirror_seg_core.result import Result
+from mirror_seg_core.result import Result
 
 _TOP_SPEED_M_S, _JUMP_M = 3.0, 0.4
 """A pose that moves by more than these allow has jumped."""
