@@ -3,7 +3,9 @@
 The wall with the mirror is x = 0, and the room lies towards -x. The floor is z = 0.
 """
 
+import copy
 from dataclasses import dataclass, replace
+from functools import cache
 from types import SimpleNamespace
 
 import cv2
@@ -19,9 +21,9 @@ INTRINSICS = Intrinsics(130, 130, 79.5, 59.5)
 RAYS = INTRINSICS.rays(*np.meshgrid(np.arange(160), np.arange(120))).reshape(-1, 3)
 ANGLES = np.linspace(-np.pi, np.pi, 360, endpoint=False)
 HALF_WIDTH, TOP = 0.7, 2.0
-ROOM = np.array([(-3.5, -1.5, 0), (0, 1.5, 2.4)])
+ROOM = ((-3.5, -1.5, 0), (0, 1.5, 2.4))
 NEXT_ROOM = np.array([(-0.1, -3, 0), (1.4, 3, 2.4)])
-CABINET = np.array([(-3.5, 0.2, 0), (-2.9, 1.5, 1.8)])
+CABINET = ((-3.5, 0.2, 0), (-2.9, 1.5, 1.8))
 CARD = ModelCard(
     architecture="realtime",
     input_size=(160, 120),
@@ -49,7 +51,7 @@ def camera_at(distance, y=0.0, yaw=0.0):
 def _slabs(box, origin, rays):
     with np.errstate(divide="ignore", invalid="ignore"):
         ends = (box[:, None] - origin) / rays
-    return np.fmin(*ends).max(1), np.fmax(*ends).min(1)
+    return np.maximum.reduce([*np.fmin(*ends).T]), np.minimum.reduce([*np.fmax(*ends).T])
 
 
 def _range(room, things, origin, rays):
@@ -71,7 +73,7 @@ class Scene:
 
     def trace(self, origin, rays):
         """The range to the first surface, the range that a sensor gives, and which are fooled."""
-        room, *things = self.room
+        room, *things = map(np.array, self.room)
         if self.person:
             things.append(np.add(((-0.12, -0.2, 0), (0.12, 0.2, 1.8)), (*self.person, 0)))
         truth = _range(room, things, origin, rays)
@@ -85,10 +87,18 @@ class Scene:
         return truth, np.where(through, beyond * self.returns_depth, truth), through
 
     def view(self, distance, y=0.0, yaw=0.0):
+        return copy.deepcopy(self._render(round(distance, 4), y, yaw))
+
+    @cache  # noqa: B019  # Scenes are few, and tests share them.
+    def _render(self, distance, y, yaw):
         pose = camera_at(distance, y, yaw)
         rays = RAYS @ pose[:3, :3].T
         truth, depth, through = self.trace(pose[:3, 3], rays)
-        seen = replace(self, returns_depth=True).trace(pose[:3, 3], rays)[1]
+        seen = (
+            depth
+            if self.returns_depth
+            else replace(self, returns_depth=True).trace(pose[:3, 3], rays)[1]
+        )
         points = pose[:3, 3] + rays * seen[:, None]
         places = (points @ [[23, 11], [31, -7], [5, 37]]).astype(int) % 512
         grey = (40 + 170 * _TEXTURE[places[:, 0], places[:, 1]]).astype(np.uint8).reshape(120, 160)

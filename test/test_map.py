@@ -85,12 +85,11 @@ def test_a_confirmed_mirror_outlasts_misses_and_time():
 
 
 def test_two_halves_grow_and_merge_under_the_older_id():
-    robot, whole = Robot(tf=True), view(2)
-    for columns in (np.s_[:60], np.s_[100:], np.s_[:]):
-        part = view(2)
-        part.mirror = np.zeros_like(whole.mirror)
-        part.mirror[:, columns] = whole.mirror[:, columns]
-        robot.stand(part, 0.99, 0.2 if columns.stop or columns.start else 2)
+    robot = Robot(tf=True)
+    for yaw in (0.72, -0.72):
+        robot.look(view(2, yaw=yaw))
+    assert len(robot.tracker.surfaces) == 2
+    robot.stand(view(2), 0.99, 1)
     (surface,) = robot.tracker.surfaces
     assert surface.id == 1 and np.ptp(surface.outline[:, 1]) == pytest.approx(1.4, abs=0.1)
 
@@ -105,7 +104,7 @@ def test_the_fold_confirms_a_mirror_and_drops_a_doorway_from_one_spot():
 
 
 def test_a_bare_corridor_is_no_evidence_either_way():
-    corridor = np.array([(-40, -HALF_WIDTH - 0.2, 0), (0, HALF_WIDTH + 0.2, 2.4)])
+    corridor = ((-40, -HALF_WIDTH - 0.2, 0), (0, HALF_WIDTH + 0.2, 2.4))
     robot = Robot(tf=True, lidar=True)
     robot.stand(Scene(room=(corridor,)).view(2), 0.99, 3)
     assert states(robot) == ["tentative"]

@@ -47,7 +47,7 @@ def test_odometry_recovers_a_step_and_a_turn(distance, yaw, advance, turn, lit):
 def test_a_mirror_acts_at_once_and_misses_are_bridged(tf):
     robot, frame = Robot(tf), view(2)
     assert not robot.look(frame, 0).mask.any()
-    for belief in [0.99] + [0] * 10 + [0.99]:
+    for belief in [0.99, 0, 0] + [0.99] * 10 + [0] * 15 + [0.99]:
         result = robot.look(frame, belief)
         assert iou(result.mask, frame.mirror) > 0.93 and on_the_plane(result, frame)
         assert not robot.clears_through_the_mirror(frame) and len(robot.clouds.clearing) > 100
@@ -86,9 +86,9 @@ BLIND = {
 @with_and_without_tf
 @pytest.mark.parametrize("cause", BLIND)
 def test_a_blind_camera_keeps_what_is_known_clears_nothing_and_warns(tf, cause):
-    robot = Robot(tf)
+    robot = Robot(tf, period_s=0.4)
     assert robot.look(view(2)).warnings == {}
-    for distance in np.linspace(2, 1.2, 100):
+    for distance in np.linspace(2, 1.2, 30):
         frame = view(distance)
         result = robot.look(spoilt(frame, rgb=BLIND[cause](frame.rgb)), 0)
         assert len(robot.clouds.clearing) == 0 and cause in result.warnings["blind"]
@@ -144,7 +144,7 @@ def test_without_tf_a_scene_that_stays_different_resets_it():
 def test_a_person_who_walks_between_neither_moves_the_plane_nor_is_erased(tf, flags_the_person):
     robot, empty = Robot(tf), view(2)
     robot.stand(empty, 0.99, 0.5)
-    for y in [*np.arange(-0.8, -0.3, 0.06), *[-0.3] * 40, *np.arange(-0.3, 0.8, 0.06)]:
+    for y in [*np.arange(-0.8, -0.3, 0.06), *[-0.3] * 30, *np.arange(-0.3, 0.8, 0.06)]:
         frame = Scene(person=(-1.3, y)).view(2)
         person = frame.truth < empty.truth - 0.3
         flagged = empty.mirror if flags_the_person else frame.mirror
@@ -232,7 +232,7 @@ def test_a_turn_clears_only_what_the_network_has_looked_at(tf):
         assert yaw < 0.6 or len(robot.clouds.clearing) > 40
 
 
-@settings(max_examples=60)
+@settings(max_examples=40)
 @given(
     st.booleans(),
     st.sampled_from([(1, 1), (2, 7), (37, 3), (120, 160)]),

@@ -16,26 +16,23 @@ _LEAST_SHARPNESS = 0.15
 0.8% of the picture's width 0.1."""
 _LEAST_GRADIENT = 4.0
 """A mean square in grey levels. Below it there is no edge whose sharpness could be told."""
-_FIRST, _SECOND = np.array([[-1, 0, 1]], np.float32), np.array([[1, -2, 1]], np.float32)
 
 
-def why_blind(thumbnail: np.ndarray) -> str | None:
+def why_blind(grey: np.ndarray) -> str | None:
     """What is wrong with a small grey picture, as words that follow "the picture is"."""
-    below = np.bincount(thumbnail.ravel(), minlength=256).cumsum() / thumbnail.size
+    below = cv2.calcHist([grey], [0], None, [256], [0, 256]).cumsum() / grey.size
     if below[_DARK_LEVEL] > 0.9:
         return "too dark"
     if below[_SATURATED_LEVEL - 1] < 1 - _GLARE_SHARE or below[_WASHED_OUT_LEVEL] < 0.1:
         return "overexposed"
     # Each direction by itself, since motion blurs along one.
-    for first, second in ((_FIRST, _SECOND), (_FIRST.T, _SECOND.T)):
-        gradient = _mean_square(thumbnail, first)
-        if (
-            gradient > _LEAST_GRADIENT
-            and _mean_square(thumbnail, second) < _LEAST_SHARPNESS * gradient
-        ):
+    for before, centre, after in (
+        (grey[:-2], grey[1:-1], grey[2:]),
+        (grey[:, :-2], grey[:, 1:-1], grey[:, 2:]),
+    ):
+        first = cv2.norm(before, after, cv2.NORM_L2SQR)
+        # The squares of the second differences follow from those of single and double steps.
+        second = 2 * sum(cv2.norm(centre, side, cv2.NORM_L2SQR) for side in (before, after)) - first
+        if first > _LEAST_GRADIENT * grey.size and second < _LEAST_SHARPNESS * first:
             return "blurred"
     return None
-
-
-def _mean_square(picture: np.ndarray, kernel: np.ndarray) -> float:
-    return cv2.norm(cv2.filter2D(picture, cv2.CV_16S, kernel), cv2.NORM_L2SQR) / picture.size

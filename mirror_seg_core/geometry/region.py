@@ -104,7 +104,12 @@ class Region:
         inverse, *others = self.inverse_depths(window)
         for other in others:
             np.maximum(inverse, other, out=inverse)
-        inverse.clip(1 / min(self.farthest, FARTHEST_M), 1 / NEAREST_M, out=inverse)
+        least, most = 1 / min(self.farthest, FARTHEST_M), 1 / NEAREST_M
+        corners = (
+            inverse[:: max(len(inverse) - 1, 1), :: max(inverse.shape[1] - 1, 1)].ravel().tolist()
+        )
+        if others or min(corners) < least or max(corners) > most:
+            inverse.clip(least, most, out=inverse)
         return from_inverse(inverse, dtype)
 
 

@@ -15,8 +15,8 @@ def transform_points(matrix: np.ndarray, points: np.ndarray) -> np.ndarray:
 
 
 def invert(matrix: np.ndarray) -> np.ndarray:
-    inverse = np.eye(4)
-    inverse[:3, :3] = matrix[:3, :3].T
+    inverse = matrix.T.copy()
+    inverse[3, :3] = 0
     inverse[:3, 3] = -matrix[:3, 3] @ matrix[:3, :3]
     return inverse
 

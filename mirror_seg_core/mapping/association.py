@@ -43,6 +43,11 @@ class Sighting:
     def is_guess(self) -> bool:
         return self.region.border is None
 
+    @property
+    def range_m(self) -> float:
+        """The depth of its middle."""
+        return 1 / max(float(self.plane @ self._rays.sum(1)) / max(self._rays.shape[1], 1), 0.01)
+
     def nearer_than(self, plane: np.ndarray) -> np.ndarray:
         """For each cell, the share by which `plane` lies behind this one."""
         own, other = np.array([self.plane, plane], np.float32) @ self._rays
@@ -118,6 +123,13 @@ def shows(sightings: Sequence[Sighting], appearance: Appearance) -> bool:
     return any(each.agrees_with(appearance.plane) for each in sightings) or (
         sum(share(each.cells, clear) for each in sightings) > _MOST_OF_IT
     )
+
+
+def covers(sightings: Sequence[Sighting], appearance: Appearance) -> bool:
+    """Whether every cell of the surface where depth is fooled lies in or beside these matches."""
+    flagged = appearance.view.around(np.logical_or.reduce([each.cells for each in sightings]), 1)
+    depths = appearance.depths
+    return not (appearance.cells & ~(flagged | depths.solid | depths.hidden)).any()
 
 
 def outside_openings(region: Region, view: View, openings: np.ndarray) -> Region | None:

@@ -23,8 +23,8 @@ from mirror_seg_core.mapping.surface_map import Outcome, SurfaceMap
 _RECENT_LOOK_S = 1.0
 """An older detection clears nothing."""
 _HELD = (
-    "A {kind} {metres:.1f} m ahead is too near, or the picture too poor, to judge, so it stays and "
-    "blocks the way; if it is not real, back away until its edges show."
+    "The {kind} {metres:.1f} m ahead is too near, or the picture too poor, to judge, so it stays "
+    "and blocks the way; if it is not real, back away until its edges show."
 )
 
 
@@ -68,32 +68,31 @@ class CameraState:
         self._cleared_s = math.inf
 
     def project(self, frame: Frame, placement: Placement, smoothing: bool) -> Hits:
-        depth, look = np.asarray(frame.depth), self.look
+        depth, look, index = np.asarray(frame.depth), self.look, placement.map.index
         own = look if look and look.is_of(frame) else None
-        plain = own is not None and (own.outcome is None or not smoothing)
-        hits = project_detections(own.detections.regions, depth) if own and plain else []
-        sighted = own.outcome.regions if own and own.outcome and not plain else []
-        warnings = {}
-        if placement.map.index.surfaces or sighted:
-            intrinsics = intrinsics_or_usual(frame.intrinsics, depth.shape)
-            index = placement.map.index
-            surfaces, quads = index.in_view(placement.to_world, intrinsics, depth.shape)
-            if placement.match is Match.DIFFERENT or (own and not smoothing):
-                lasting = placement.map.is_lasting
-                kept = [s.id in self.held or (lasting and s.state != "tentative") for s in surfaces]
-                surfaces = [surface for surface, keep in zip(surfaces, kept, strict=True) if keep]
-                quads = quads[np.array(kept, bool)]
-            sighted = [pair for pair in sighted if pair[1] not in index.refuted]
-            hits += project_surfaces(
-                surfaces, quads, sighted, depth, intrinsics, placement.to_world
-            )
-            if held := [
-                (self.held[s.id], s.kind)
-                for s in surfaces
-                if s.id in self.held and s.state == "tentative"
-            ]:
-                warnings["held"] = _HELD.format(metres=min(held)[0], kind=min(held)[1])
-        return Hits(hits, look.detections if look else None, warnings)
+        outcome = own.outcome if own and smoothing else None
+        hits = project_detections(own.detections.regions, depth) if own and not outcome else []
+        outcome, newest = outcome or Outcome(), look.detections if look else None
+        if not (index.surfaces or outcome.regions):
+            return Hits(hits, newest)
+        intrinsics = intrinsics_or_usual(frame.intrinsics, depth.shape)
+        surfaces, quads = index.in_view(placement.to_world, intrinsics, depth.shape)
+        is_sure = [placement.map.is_lasting and s.state != "tentative" for s in surfaces]
+        is_held = [surface.id in self.held for surface in surfaces]
+        blocking = [
+            s for s, sure, held in zip(surfaces, is_sure, is_held, strict=True) if held > sure
+        ]
+        if placement.match is Match.DIFFERENT or (own and not smoothing):
+            kept = np.flatnonzero(np.logical_or(is_sure, is_held))
+            surfaces, quads = [surfaces[k] for k in kept], quads[kept]
+        sighted = [pair for pair in outcome.regions if pair[1] not in index.refuted]
+        hits += project_surfaces(
+            surfaces, quads, sighted, outcome.covered, depth, intrinsics, placement.to_world
+        )
+        if not blocking:
+            return Hits(hits, newest)
+        metres, kind = min((self.held[surface.id], surface.kind) for surface in blocking)
+        return Hits(hits, newest, {"held": _HELD.format(metres=metres, kind=kind)})
 
     def clouds(
         self, frame: Frame, placement: Placement, repaired: np.ndarray, mask: np.ndarray
@@ -115,7 +114,9 @@ class CameraState:
         if look and self._may_clear(frame, placement, look):
             ends, on_surface = column_ends(points, on_mirror)
             shares = short_of_surfaces(ends, on_surface, quads, down)
-            wanted = (shares > 0) & _was_in_view(ends, to_world, look)
+            wanted = shares > 0
+            if not look.is_of(frame):
+                wanted &= _was_in_view(ends, to_world, look)
             clearing.append(ends[wanted] * shares[wanted, None])
             if placement.map.is_lasting:
                 clearing.append(

@@ -37,16 +37,25 @@ class SurfaceIndex:
     def acting_ids(self) -> frozenset[int]:
         return frozenset(surface.id for surface in self.surfaces) - self.refuted
 
+    @cached_property
+    def _spheres(self) -> tuple[np.ndarray, np.ndarray]:
+        """A centre and a radius that hold each outline."""
+        centres = (self.quads[:, 0] + self.quads[:, 2]) / 2
+        offsets = self.quads - centres[:, None]
+        return centres, np.sqrt(np.einsum("ijk,ijk->ij", offsets, offsets).max(1, initial=0))
+
     def around(
         self, to_world: np.ndarray, range_m: float, with_refuted: bool = False
     ) -> tuple[list[Surface], np.ndarray]:
         """Those that may come within range of a sensor, and their corners in its frame."""
-        first, opposite = self.quads[:, 0] - to_world[:3, 3], self.quads[:, 2] - to_world[:3, 3]
-        sizes = np.abs(self.quads[:, 1] - self.quads[:, 3]).sum(1) + np.abs(first - opposite).sum(1)
-        near = np.flatnonzero(np.square(first).sum(1) < np.square(range_m + sizes)).tolist()
+        centres, radii = self._spheres
+        offsets = centres - to_world[:3, 3]
+        near = np.nonzero(np.einsum("ij,ij->i", offsets, offsets) < (radii + range_m) ** 2)[
+            0
+        ].tolist()
         near = [k for k in near if with_refuted or self.surfaces[k].id not in self.refuted]
         return [self.surfaces[k] for k in near], transform_points(
-            invert(to_world), self.quads[near]
+            invert(to_world), self.quads.take(near, 0)
         )
 
     def in_view(

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -49,19 +49,16 @@ def project_surfaces(
     surfaces: Sequence[Surface],
     quads: np.ndarray,
     sighted: Sequence[tuple[Region, int]],
+    covered: Collection[int],
     depth: np.ndarray,
     intrinsics: Intrinsics,
     to_world: np.ndarray,
 ) -> list[Region]:
     """`quads` are the surfaces' corners in the optical frame; `sighted` are this frame's regions,
-    each with its surface's id. They take that surface's plane."""
-    cell = cell_size(depth.shape)
-    rays = pixel_rays(intrinsics, depth.shape, cell)
-    outlines = (
-        cast(quads, rays.reshape(3, -1)).reshape(-1, *rays.shape[1:]) < np.inf if len(quads) else ()
-    )
+    each with its surface's id. They take that surface's plane. To the `covered` ones, memory
+    adds nothing."""
     hits, remaining = [], list(sighted)
-    for surface, quad, outline in zip(surfaces, quads, outlines, strict=True):
+    for surface, quad in zip(surfaces, quads, strict=True):
         plane = optical_plane(surface.normal, surface.offset, to_world)
         farthest = _BEYOND_CORNERS * max(float(quad[:, 2].max()), 0.1)
         known: dict[str, Any] = {"planes": plane[None], "farthest": farthest, "surface": surface}
@@ -72,9 +69,9 @@ def project_surfaces(
         ]
         remaining = [pair for pair in remaining if pair[1] != surface.id]
         hits += own
-        if outline.any():
-            blank = Region(np.s_[:0, :0], outline, intrinsics, confidence=0.0, **known)
-            hits += _remembered(blank, outline, own, depth)
+        if surface.id not in covered:
+            blank = Region(np.s_[:0, :0], np.empty(0), intrinsics, confidence=0.0, **known)
+            hits += _remembered(blank, quad, own, depth)
     return hits + project_detections([region for region, _ in remaining], depth)
 
 
@@ -87,10 +84,14 @@ def _confidence(region: Region, plane: np.ndarray) -> float:
 
 
 def _remembered(
-    blank: Region, outline: np.ndarray, sighted: Sequence[Region], depth: np.ndarray
+    blank: Region, quad: np.ndarray, sighted: Sequence[Region], depth: np.ndarray
 ) -> list[Region]:
-    """What a surface adds to its `sighted` regions. `outline` holds its cells."""
+    """What a surface adds to its `sighted` regions."""
     cell = cell_size(depth.shape)
+    rays = pixel_rays(blank.intrinsics, depth.shape, cell)
+    outline = cast(quad[None], rays.reshape(3, -1)).reshape(rays.shape[1:]) < np.inf
+    if not outline.any():
+        return []
     grid = np.s_[0 : depth.shape[0] : cell, 0 : depth.shape[1] : cell]
     far, surface = far_where_unmeasured(depth[grid].copy()), blank.surface_depth(grid, depth.dtype)
     is_hidden = share(not_in_front(far, surface), outline) < 1 - _HIDDEN_SHARE

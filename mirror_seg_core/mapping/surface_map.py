@@ -19,7 +19,13 @@ from mirror_seg_core.geometry.region import Region
 from mirror_seg_core.geometry.rigid import transform_points
 from mirror_seg_core.geometry.surfaces import GLASS, Surface
 from mirror_seg_core.mapping.appearance import Appearance
-from mirror_seg_core.mapping.association import Sighting, best_match, outside_openings, shows
+from mirror_seg_core.mapping.association import (
+    Sighting,
+    best_match,
+    covers,
+    outside_openings,
+    shows,
+)
 from mirror_seg_core.mapping.index import SurfaceIndex
 from mirror_seg_core.mapping.symmetry import SymmetryCheck
 from mirror_seg_core.mapping.track import Track
@@ -42,6 +48,8 @@ class Outcome:
     """Those that count, each with the id of the surface that it shows, or 0."""
     held: dict[int, float] = field(default_factory=dict)
     """The metres to each surface, by id, that the camera faces but cannot judge."""
+    covered: set[int] = field(default_factory=set)
+    """The ids of those to which memory has nothing to add in this frame."""
 
 
 class SurfaceMap:
@@ -80,6 +88,8 @@ class SurfaceMap:
             number = appearance.surface.id
             sightings, track = matched.get(number, []), self.tracks.get(number)
             outcome.regions.extend((sighting.region, number) for sighting in sightings)
+            if sightings and covers(sightings, appearance):
+                outcome.covered.add(number)
             if track is None:
                 continue
             if not shows(sightings, appearance):

@@ -26,6 +26,8 @@ _STORED_WEIGHT = 0.5
 _OCCLUDED_WEIGHT = 0.1
 _LEAST_CHALLENGE = 0.3
 """Of its weight, what a plane that disagrees takes from the known one if no border decides."""
+_AS_KNOWN_IOU, _REFINING_S = 0.85, 0.25
+"""A detection that overlaps the known surface this well refines it only this often."""
 _FOOLED_SHARE = 0.25
 """A viewpoint counts if depth passes through, or is missing in, this share of the detection."""
 _GOOD_RANGE_M, _GOOD_COSINE, _GOOD_EDGE_SHARE, _GOOD_CELLS = 5.0, 0.4, 0.3, 12
@@ -45,6 +47,7 @@ class Track:
         """The camera that saw it without a border, or blindly. Its next detections replace it."""
         self.landmarks, self._edges = Landmarks(), Edges(_MEMORY_S[True])
         self.folded_s = -math.inf
+        self._unrefined_s = _REFINING_S
         self._sides: dict[str, float] = {}
 
     @classmethod
@@ -89,8 +92,19 @@ class Track:
         view, belief = appearance.view, self.belief
         agreeing = [each for each in sightings if each.agrees_with(appearance.plane)]
         main = (agreeing or sightings)[0]
-        same_spot = belief.was_seen_from(view.origin, appearance.range_m)
         belief.detected(now_s, seconds)
+        self._unrefined_s += seconds
+        is_as_known = (
+            agreeing
+            and share(main.cells & appearance.cells, main.cells | appearance.cells) > _AS_KNOWN_IOU
+        )
+        if is_as_known and self._unrefined_s < _REFINING_S:
+            return
+        seconds, self._unrefined_s = (
+            min(self._unrefined_s, max(seconds, _REFINING_S)) if is_as_known else seconds,
+            0.0,
+        )
+        same_spot = belief.was_seen_from(view.origin, appearance.range_m)
         occluded = self.landmarks.are_hidden(appearance)
         if main.rectangle and agreeing:
             self._average_plane(
@@ -257,4 +271,4 @@ class Track:
 
 def _quality(sighting: Sighting) -> float:
     """The weight of its plane for each second. Depth errs more with range."""
-    return sighting.region.confidence**2 / max(sighting.region.distance, 1.0) ** 2
+    return sighting.region.confidence**2 / max(sighting.range_m, 1.0) ** 2
