@@ -62,10 +62,10 @@ class BagPublisher:
 
     def publish(self, event: Capture | Recorded) -> None:
         if isinstance(event, Capture):
-            if event.depth_to_colour is not None:
+            if (between := event.depth_to_colour) is not None:
                 event = _with_own_colour_frame(event)
                 frames = event.colour.header.frame_id, event.depth.header.frame_id
-                self.tf.publish([transform_fields(*frames, event.depth_to_colour, 0)], static=True)
+                self.tf.publish([transform_fields(*frames, between, 0)], static=True)
             self.camera.publish(raw_messages(event))
         elif event.topic in self.scan_topics:
             self.lidar.publish(fill(LaserScan(), _fields(event.message)))
