@@ -81,8 +81,8 @@ def test_only_the_true_plane_folds_the_reflection_onto_the_room(distance, slant)
     slants = np.where(mask, -slant, slant)
     depth = (distance * (0.35 + slants) / (slants - across)).astype(np.float32)
     planes = np.array([[0, 0, 1 / (share * distance)] for share in (1, 1.2, 0.8)])
-    landed, _ = Scene(depth, across > -0.35, INTRINSICS).fold(
-        sample_inside(depth, mask, (0, 0), INTRINSICS), planes
+    landed = Scene(depth, across > -0.35, INTRINSICS).fold(
+        sample_inside(depth, mask, (0, 0), INTRINSICS), planes.T[:, None]
     )
     assert landed[0] > 0.3 and landed[1:].max() < landed[0] / 3
 
@@ -125,6 +125,64 @@ def test_two_mirrors_in_a_corner_give_two_surfaces():
         assert surface.outline @ surface.normal == pytest.approx(-surface.offset, abs=1e-3)
 
 
+@pytest.mark.parametrize("columns", [(215, 250), (215, 290)])
+def test_a_narrow_mirror_on_the_side_wall_beside_a_wide_one(columns):
+    walls = np.minimum(plane((0, 0, -1), 2.4), plane((-1, 0, 0), 0.5))
+    heights = walls * (np.arange(240)[:, None] - 120) / 260
+    mask = window((40, 150), (70, 215)) | (
+        window((0, 240), columns) & (heights > -0.6) & (heights < 0.3)
+    )
+    assert worst_error(walls, mask, walls) < 0.03
+
+
+def test_a_mask_that_stops_short_of_a_flat_reflection():
+    wall, mask = plane((0.2, 0, -1), 1.5), window((0, 118), (0, 320))
+    scene = np.where(window((0, 130), (0, 320)), 2.2 * wall, wall)
+    assert worst_error(np.minimum(scene, plane((0, -1, 0), 0.5)), mask, wall) < 0.02
+
+
+def test_a_door_post_in_front_makes_no_corner():
+    wall, post = plane((0, 0, -1), 2.4), window((0, 240), (230, 320))
+    scene = np.where(post, plane((-1, 0, 0), 0.35), wall)
+    assert worst_error(scene, window((40, 150), (70, 230)), wall) < 0.01
+
+
+def test_a_fragment_between_two_things_takes_the_plane_of_the_rest():
+    wall, shelf = plane((0.2, 0, -1), 2.5), window((0, 240), (200, 320))
+    mask = window((40, 200), (60, 200)) | window((100, 130), (240, 250))
+    clutter = np.random.default_rng(0).uniform(1, 2, SHAPE).astype(np.float32)
+    assert worst_error(np.where(shelf, clutter, wall), mask, wall) < 0.01
+
+
+@pytest.mark.parametrize("yaw", [0, 0.4])
+def test_glass_that_fills_the_view_stands_on_its_floor_line(yaw):
+    glass, floor = plane((yaw, 0, -1), 1.5), plane((0, -1, 0), 0.4)
+    mask = glass < floor
+    beyond = np.minimum(floor, plane((yaw, 0, -1), 5))
+    for depth in (beyond, beyond * ~mask):
+        (region,) = fit_regions(depth, mask, INTRINSICS, "glass")
+        found = region.surface_depth(region.window, depth.dtype)[region.pixels]
+        assert region.kind == "glass" and np.abs(found / glass[mask] - 1).max() < 0.04
+
+
+def test_glass_lies_in_its_frame_and_is_not_folded(monkeypatch):
+    monkeypatch.delattr(Scene, "fold")
+    glass, mask = plane((0.3, 0, -1), 2), window((30, 200), (100, 220))
+    scene = np.where(window((26, 204), (96, 224)) & ~mask, glass, np.float32(5))
+    (region,) = fit_regions(scene, mask, INTRINSICS, "glass")
+    assert region.distance == pytest.approx(2 / np.hypot(0.3, 1), rel=0.05)
+
+
+def test_confidence_tells_a_plain_wall_from_clutter():
+    mask = window((60, 170), (100, 220))
+    clutter = np.random.default_rng(0).uniform(1, 3, (30, 40)).repeat(8, 0).repeat(8, 1)
+    sure, unsure = (
+        fit_regions(np.where(mask, 6, scene).astype(np.float32), mask, INTRINSICS)[0].confidence
+        for scene in (plane((0.2, 0, -1), 2), clutter)
+    )
+    assert sure > 0.9 and unsure < 0.6
+
+
 def test_axes_from_a_pitched_and_rolled_camera():
     down = np.array([0.1, 0.9, 0.35]) / np.linalg.norm([0.1, 0.9, 0.35])
     wall = np.cross(down, (1, 0, 0.2))
@@ -134,16 +192,17 @@ def test_axes_from_a_pitched_and_rolled_camera():
     assert np.abs(axes.walls @ wall).max() > 0.9995 * np.linalg.norm(wall)
 
 
-def test_the_annotated_real_mirror_is_within_five_percent(data):
+@pytest.mark.parametrize("order", [1, -1], ids=["as taken", "flipped"])
+def test_the_annotated_real_mirror_is_within_five_percent(data, order):
+    """Its mask stops up to 30 pixels short of where the reflection ends."""
     folder = data / "plane_example"
     depth, mask = read_depth(folder / "depth.png"), read_unchanged(folder / "mask.png") > 0
     annotated = json.loads((folder / "plane.json").read_text())
     truth = 1000 * plane_depth(
         annotated["normal"], annotated["offset_m"], NYU_INTRINSICS, mask.shape
     )
-    assert (
-        np.median(np.abs(repair_depth(depth, mask, NYU_INTRINSICS)[mask] / truth[mask] - 1)) < 0.05
-    )
+    repaired = repair_depth(depth[:, ::order], mask[:, ::order], NYU_INTRINSICS)[:, ::order]
+    assert np.median(np.abs(repaired[mask] / truth[mask] - 1)) < 0.05
 
 
 def test_a_region_needs_a_core_and_then_reaches_its_edge():

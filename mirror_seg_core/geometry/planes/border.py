@@ -10,11 +10,23 @@ import numpy as np
 from mirror_seg_core.geometry.depth import to_inverse
 from mirror_seg_core.geometry.intrinsics import Intrinsics
 
-_SPOKES, _INSIDE = 40, 48
-_ALONG = np.array([[-3], [0], [3]])
+_SPOKES, _INSIDE_SAMPLES = 40, 48
+_TANGENT_SHARE = 12 / 640
+"""Half the stretch of outline that gives its direction, as a share of the image's longer side."""
+_STRAIGHT_SHARE = 0.06
+"""A stretch is straight if it bows by less than this share of its length."""
+_JOINT_SHARE = 1 / 160
+"""Half the widest joint between the tiles of one mirror, as a share of the image's longer side."""
 OFFSETS = np.array([1.5, 4, 9, 17, 30, 45]) / 640
 """How far out each spoke is sampled, as shares of the image's longer side. The far ones find the
 wall when the mask stops short of the mirror's edge."""
+_LEAST_OFFSETS_PX = np.arange(1, len(OFFSETS) + 1)
+_INSET_SHARE = 6 / 640
+"""How far within the region each spoke starts."""
+_STEP_SHARE = 0.08
+"""The least change of depth between two samples that counts as a step."""
+_HOLE_RATIO = 1.3
+"""The end of a hole counts as a step by this factor."""
 
 
 @dataclass(frozen=True)
@@ -29,6 +41,20 @@ class Samples:
         return (self.rays.reshape(-1, 3) @ planes.T).reshape(self.inverse.shape + planes.shape[:-1])
 
 
+@dataclass(frozen=True)
+class Border(Samples):
+    """Samples (offsets, spokes) on lines that point out of a region."""
+
+    edges: np.ndarray
+    """(spokes, 3): the unit normal of the plane through the camera and the outline at each spoke,
+    or NaN where the outline is not straight."""
+    steps: np.ndarray
+    """For each spoke, the first sample past its largest step towards the camera, or -1 if it has
+    none. That is where a reflection ends, which may be well outside the mask."""
+    open_share: float
+    """Of the outline: what runs along the image's edge, or has no measurement."""
+
+
 def _look_up(
     depth: np.ndarray, columns: np.ndarray, rows: np.ndarray, intrinsics: Intrinsics
 ) -> Samples:
@@ -37,16 +63,19 @@ def _look_up(
     )
 
 
-def _feet(points: np.ndarray, width: int, height: int) -> np.ndarray:
-    """Indices of outline points off the image's edge, spread so that foliage gets no extra say."""
+def _spoke_roots(points: np.ndarray, width: int, height: int) -> tuple[np.ndarray, float]:
+    """Indices of outline points off the image's edge, spread so that foliage gets no extra say;
+    and the share of the outline that is off that edge."""
     x, y = points[::2].T.copy()
     interior = np.flatnonzero((x > 0) & (y > 0) & (x < width - 1) & (y < height - 1))
     if not len(interior):
-        return interior
+        return interior, 0.0
     cell = max(1, sum(cv2.boundingRect(points)[2:]) // _SPOKES)
-    cells = y[interior] // cell * width + x[interior] // cell
-    spread = np.sort(interior[np.unique(cells, return_index=True)[1]])
-    return 2 * spread[np.arange(_SPOKES) * len(spread) // _SPOKES]
+    cells = (y // cell * (width // cell + 1) + x // cell)[interior]
+    one_in_cell = np.empty(cells.max() + 1, np.intp)
+    one_in_cell[cells] = interior
+    spread = interior[one_in_cell[cells] == interior]
+    return 2 * spread[np.arange(_SPOKES) * len(spread) // _SPOKES], len(interior) / len(x)
 
 
 def sample_border(
@@ -55,35 +84,61 @@ def sample_border(
     pixels: np.ndarray,
     corner: tuple[int, int],
     intrinsics: Intrinsics,
-) -> Samples:
+) -> Border:
     """Along spokes that point out of a region; those without a measurement are left out."""
-    height, width = depth.shape
+    (height, width), side = depth.shape, max(depth.shape)
     # Depth on the thin joints between tiles is mostly the reflection's, so they are no border.
-    joint = np.ones((max(depth.shape) // 160 * 2 + 1,) * 2, np.uint8)
+    joint = np.ones((int(side * _JOINT_SHARE) * 2 + 1,) * 2, np.uint8)
     whole = cv2.morphologyEx(pixels.view(np.uint8), cv2.MORPH_CLOSE, joint)
     outlines, _ = cv2.findContours(whole, cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE, offset=corner)
     points = np.concatenate(outlines)[:, 0]
-    feet = _feet(points, width, height)
-    before, (x, y), after = points.take(feet + _ALONG, 0, mode="wrap").transpose(0, 2, 1)
-    right, down = after - before
-    distances = np.maximum(OFFSETS * max(depth.shape), np.arange(1, len(OFFSETS) + 1))
-    steps = distances[:, None] / np.maximum(np.hypot(right, down), 1)
-    columns = np.minimum(np.maximum(x + 0.5 - steps * down, 0), width - 1).astype(int)
-    rows = np.minimum(np.maximum(y + 0.5 + steps * right, 0), height - 1).astype(int)
+    span = max(round(side * _TANGENT_SHARE), 3)
+    roots, interior_share = _spoke_roots(points, width, height)
+    along = roots + np.array([[-3], [0], [3], [-span], [span]])
+    before, middle, after, start, end = points.take(along, 0, mode="wrap").transpose(0, 2, 1)
+    (x, y), (right, down) = middle, after - before
+    distances = np.append(-_INSET_SHARE * side, np.maximum(OFFSETS * side, _LEAST_OFFSETS_PX))
+    strides = distances[:, None] / np.maximum(np.hypot(right, down), 1)
+    columns = np.minimum(np.maximum(x + 0.5 - strides * down, 0), width - 1).astype(int)
+    rows = np.minimum(np.maximum(y + 0.5 + strides * right, 0), height - 1).astype(int)
     samples = _look_up(depth, columns, rows, intrinsics)
-    samples.inverse[mask[rows, columns]] = np.nan
-    useful = ~np.isnan(samples.inverse).all(0)
-    return Samples(samples.rays.compress(useful, 1), samples.inverse.compress(useful, 1))
+    samples.inverse[1:][mask[rows[1:], columns[1:]]] = np.nan
+    useful = np.flatnonzero(~np.isnan(samples.inverse[1:]).all(0))
+    rays, inverse = samples.rays[1:].take(useful, 1), samples.inverse.take(useful, 1)
+    edges = _edge_normals(start, middle, end, intrinsics)[useful]
+    open_share = 1 - interior_share * len(useful) / _SPOKES
+    return Border(rays, inverse[1:], edges, _largest_steps(inverse), open_share)
+
+
+def _largest_steps(inverse: np.ndarray) -> np.ndarray:
+    """From each spoke's inverse depths, of which the first lies within the region."""
+    nearest_so_far = np.fmax.accumulate(inverse[:-1])
+    ratios = np.fmax(
+        inverse[1:] / np.where(nearest_so_far > 0, nearest_so_far, inverse[1:] / _HOLE_RATIO), 0
+    )
+    return np.where(ratios.max(0) > 1 + _STEP_SHARE, ratios.argmax(0), -1)
+
+
+def _edge_normals(
+    start: np.ndarray, middle: np.ndarray, end: np.ndarray, intrinsics: Intrinsics
+) -> np.ndarray:
+    """Of stretches of outline given as pixels (2, n)."""
+    (right, down), (x, y) = end - start, middle - start
+    is_straight = np.abs(right * y - down * x) < _STRAIGHT_SHARE * (right * right + down * down)
+    lines = np.array([down, -right, right * start[1] - down * start[0]])
+    normals = lines.T @ intrinsics.matrix
+    lengths = np.where(is_straight, np.sqrt((normals * normals).sum(1)), np.nan)
+    return (normals / lengths[:, None]).astype(np.float32)
 
 
 def sample_inside(
     depth: np.ndarray, pixels: np.ndarray, corner: tuple[int, int], intrinsics: Intrinsics
 ) -> Samples:
     """An even spread of a region's `pixels`, a bool window whose top left is at `corner` (x, y)."""
-    step = max(1, int(np.sqrt(cv2.countNonZero(pixels.view(np.uint8)) / _INSIDE)))
+    step = max(1, int(np.sqrt(cv2.countNonZero(pixels.view(np.uint8)) / _INSIDE_SAMPLES)))
     rows, columns = np.nonzero(pixels[step // 2 :: step, step // 2 :: step])
     rows, columns = rows * step + step // 2, columns * step + step // 2
     if not len(rows):
         rows, columns = np.nonzero(pixels)
-    thin = slice(None, None, len(rows) // (2 * _INSIDE) + 1)
+    thin = slice(None, None, len(rows) // (2 * _INSIDE_SAMPLES) + 1)
     return _look_up(depth, columns[thin] + corner[0], rows[thin] + corner[1], intrinsics)

@@ -1,182 +1,149 @@
-"""Find the plane, or the corner of two planes, that a mirror's border supports best.
-
-A plane is the vector p for which p . ray is the inverse depth along each ray with z = 1.
-"""
+"""Choose the plane, or the corner of two planes, that a region's evidence supports best."""
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
-import cv2
 import numpy as np
 
-from mirror_seg_core.geometry.planes.axes import Axes
-from mirror_seg_core.geometry.planes.border import OFFSETS, Samples
-from mirror_seg_core.geometry.planes.reflection import Scene
+from mirror_seg_core.geometry.planes.candidates import propose_planes
+from mirror_seg_core.geometry.planes.evidence import Evidence
+from mirror_seg_core.geometry.planes.features import Features, FeatureTable, mean_of_samples
+from mirror_seg_core.geometry.planes.refinement import move_to_rim, refine
+from mirror_seg_core.geometry.planes.weights import WEIGHTS, Certainty, Weights
+from mirror_seg_core.geometry.surfaces import MIRROR
 
-_DRAWS = np.random.default_rng(0).random((2, 3, 96))
-_TRIPLES, _SQUARE = 32, 32
-_DRAWN_OFFSETS = np.tile((_DRAWS[1, 0] ** 1.5 * len(OFFSETS)).astype(int), (3, 1))
-# Some second points lie far out, which finds the wall beside a mirror that shows one side only.
-_DRAWN_OFFSETS[1, ::6] = len(OFFSETS) - 1
-_DRAWN_OFFSETS[0, -_SQUARE // 2 :] = 0
-_OFFSET_WEIGHTS = np.linspace(1, 0.35, len(OFFSETS), dtype=np.float32)[:, None, None]
-_REFINING_WEIGHTS = _OFFSET_WEIGHTS**4
-_TOLERANCE = 0.008
-"""A sample fits a plane within this share of its depth, plus 1 cm and 0.1% for each metre."""
-_CORNER_GAIN = 0.5
-"""How much better two planes must score than one."""
-_FINALISTS = 32
-"""The reflection is folded through this many of the best candidates."""
-_EDGE_ON_M = 0.1
-"""A plane that passes this near the camera fits any straight border, whatever its depth."""
-_NEXT, _LAST = np.array([[1, 2, 0], [2, 0, 1]])
-_RIM_M, _RIM_SHARE = (0.03, 0.7), 0.15
+_SINGLE_FINALISTS, _CORNER_FINALISTS = 20, 8
+_SAME_RAD, _SAME_SHARE = 0.04, 0.017
+"""Of the candidates in one step of direction and of depth, only the best goes on."""
+_CORNER_SIDES = 10
+"""The best planes along each of the room's walls, among which corners are sought."""
+_CORNER_COSINE, _CORNER_TILT = 0.75, 0.1
+_SMALLEST_SIDE_SHARE = 0.03
+_CLEAR_SUPPORT, _CLEAR_AGREEMENT = 0.8, 0.9
+"""A winner with both of these is not in doubt."""
+_AGREEMENT_SHARE = 0.04
+"""Two candidates agree where their depths differ by less than this."""
+_LEAST_CONFIDENCE = 0.01
 
 
 @dataclass(frozen=True)
-class Evidence:
-    border: Samples
-    inside: Samples
-    axes: Axes
-    scene: Scene
+class Finalists:
+    """Each is a pair of the table's planes, which are the same plane but for a corner."""
+
+    table: FeatureTable
+    first: np.ndarray
+    second: np.ndarray
+    features: np.ndarray
+    """(features, finalists)."""
+    scores: np.ndarray
+    """Log odds."""
 
     @cached_property
-    def per_tolerance(self) -> np.ndarray:
-        inverse = self.border.inverse[..., None]
-        return 1 / (inverse * (_TOLERANCE + 0.01 * inverse) + 0.001)
+    def best(self) -> int:
+        return int(self.scores.argmax())
+
+    @cached_property
+    def winner(self) -> Features:
+        return Features(*self.features[:, self.best].tolist())
+
+    @cached_property
+    def inverse(self) -> np.ndarray:
+        """The inverse depths (samples, finalists) that they give the region."""
+        on_inside = self.table.on_inside
+        return np.maximum(on_inside.take(self.first, 1), on_inside.take(self.second, 1))
+
+    @cached_property
+    def votes(self) -> np.ndarray:
+        """Each one's probability, times the share of the region where it agrees with the best."""
+        odds, own = np.exp(self.scores - self.scores[self.best]), self.inverse[:, self.best, None]
+        return (
+            odds / odds.sum() * mean_of_samples(np.abs(self.inverse - own) < _AGREEMENT_SHARE * own)
+        )
+
+    def certainty(self) -> Certainty:
+        winner, evidence = self.winner, self.table.evidence
+        return Certainty(
+            constant=1,
+            agreement=float(self.votes.sum()),
+            support=winner.support,
+            past_step=winner.past_step,
+            behind=winner.behind,
+            level_support=winner.level_support,
+            tilt=winner.tilt,
+            askew=winner.askew,
+            corner=winner.corner,
+            open_share=evidence.border.open_share,
+            glass=evidence.kind != MIRROR,
+        )
+
+    def planes(self) -> np.ndarray:
+        """The winner's one or two (n, 3), refined. One starts from the mean of those that agree."""
+        table, pair = self.table, (self.first[self.best], self.second[self.best])
+        if pair[0] != pair[1]:
+            return np.array([refine(table.planes[index], table.evidence) for index in pair])
+        votes = self.votes * (self.first == self.second) + 1e-9 * (self.first == pair[0])
+        mean = votes @ table.planes[self.first] / votes.sum()
+        return move_to_rim(refine(mean, table.evidence), table.evidence)[None]
 
 
-def _cross(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    """np.cross costs several times as much on arrays this small."""
-    return a.take(_NEXT, 1) * b.take(_LAST, 1) - a.take(_LAST, 1) * b.take(_NEXT, 1)
+def shortlist(evidence: Evidence, weights: Features, thorough: bool = False) -> Finalists:
+    """Corners and the slower features are tried if the best plane is in doubt, or if `thorough`."""
+    table, vector = FeatureTable(evidence, propose_planes(evidence)), np.array(weights)
+    features = table.of_planes()
+    scores = vector @ features
+    ranking = _without_repeats(table, np.argsort(-scores))
+    best = ranking[:_SINGLE_FINALISTS]
+    singles = Finalists(table, best, best, features[:, best], scores[best])
+    is_clear = singles.winner.support > _CLEAR_SUPPORT and singles.votes.sum() > _CLEAR_AGREEMENT
+    if is_clear and not thorough:
+        return singles
+    first, second = np.concatenate([[best, best], _best_corners(table, ranking, vector)], axis=1)
+    features = table.of_pairs(first, second)
+    return Finalists(table, first, second, features, vector @ features)
 
 
-def _candidates(evidence: Evidence) -> np.ndarray:
-    """Planes (n, 3) through three border points, upright ones through two, and ones that are
-    parallel to a wall through one."""
-    inverse, rays = evidence.border.inverse, evidence.border.rays
-    spokes = inverse.shape[1]
-    spoke = (_DRAWS[0] * spokes).astype(int)
-    # Every other candidate takes its second point near its first, on the same stretch of wall.
-    spoke[1, ::2] = (spoke[0, ::2] + 2 + spoke[1, ::2] // 6) % spokes
-    unknown = np.isnan(inverse)
-    offset = np.where(unknown[_DRAWN_OFFSETS, spoke], unknown.argmin(0)[spoke], _DRAWN_OFFSETS)
-    points = (rays / inverse[..., None]).reshape(-1, 3)
-    first, second, third = points.take(offset * spokes + spoke, 0)
-    third[_TRIPLES:] = first[_TRIPLES:] + evidence.axes.down
-    normals = _cross(second - first, third - first)
-    normals[-_SQUARE::2], normals[1 - _SQUARE :: 2] = evidence.axes.walls
-    distances = (normals * first).sum(1, keepdims=True)
-    usable = distances[:, 0] ** 2 > _EDGE_ON_M**2 * (normals * normals).sum(1) + 1e-10
-    facing = [[0, 0, np.fmax.reduce(inverse, None)]]
-    return np.concatenate([normals[usable] / distances[usable], facing], dtype=np.float32)
+def _without_repeats(table: FeatureTable, ranking: np.ndarray) -> np.ndarray:
+    log_depths = np.log(np.maximum(mean_of_samples(table.on_inside), 1e-3))
+    x, y = np.rint(table.normals[:, :2].T / _SAME_RAD)
+    steps = (np.rint(log_depths / _SAME_SHARE) * 100 + y) * 100 + x
+    worst_first = ranking[::-1]
+    best_of_step = dict(zip(steps[worst_first].tolist(), worst_first.tolist(), strict=True))
+    is_best = np.zeros(len(ranking), bool)
+    is_best[list(best_of_step.values())] = True
+    return ranking[is_best[ranking]]
 
 
-def _misfit(evidence: Evidence, predicted: np.ndarray) -> np.ndarray:
-    """In tolerances, with a last axis for the candidates; positive for a sample in front."""
-    return (evidence.border.inverse[..., None] - predicted) * evidence.per_tolerance
+def _best_corners(table: FeatureTable, ranking: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Pairs (2, n) of upright planes that face different ways, by the support of their border."""
+    axes, normals = table.evidence.axes, table.normals[ranking]
+    upright, (along, across) = (
+        np.abs(normals @ axes.down) < _CORNER_TILT,
+        np.abs(axes.walls @ normals.T),
+    )
+    first, second = (
+        ranking[upright & side][:_CORNER_SIDES] for side in (along > across, along <= across)
+    )
+    count, spokes, _ = table.by_spoke.shape
+    gains = (weights[:count].astype(np.float32) @ table.by_spoke.reshape(count, -1)).reshape(
+        spokes, -1
+    )
+    is_first = table.on_outline[:, first, None] >= table.on_outline[:, None, second]
+    scores = np.where(is_first, gains[:, first, None], gains[:, None, second]).sum(0)
+    pixels = (table.on_inside[:, first, None] >= table.on_inside[:, None, second]).sum(0)
+    both_show = np.abs(pixels / len(table.on_inside) - 0.5) < 0.5 - _SMALLEST_SIDE_SHARE
+    is_angled = np.abs(table.normals[first] @ table.normals[second].T) < _CORNER_COSINE
+    rows, columns = np.nonzero(is_angled & both_show)
+    best = np.argsort(-scores[rows, columns])[:_CORNER_FINALISTS]
+    return np.array([first[rows[best]], second[columns[best]]])
 
 
-def _closeness(misfit: np.ndarray) -> np.ndarray:
-    return np.fmax(1 - 0.25 * misfit * misfit, 0)
-
-
-def _mean(values: np.ndarray) -> np.ndarray:
-    """Along the first axis, without np.mean's overhead."""
-    return values.sum(0, np.float32) / len(values)
-
-
-def _score(
-    evidence: Evidence, on_border: np.ndarray, on_inside: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """The score and the share of supporting spokes, from each candidate's inverse depths.
-
-    Things may stand in front of a mirror's border, but little of it lies behind the mirror, and no
-    reflection lies in front.
-    """
-    misfit = _misfit(evidence, on_border)
-    closeness = _closeness(misfit)
-    spokes = (closeness * _OFFSET_WEIGHTS).max(0) + 0.36 * closeness[0]
-    behind = np.fmax.reduce(misfit, 0) < -2
-    in_front = (evidence.inside.inverse[:, None] > 1.06 * on_inside) | (on_inside < 0.02)
-    score = _mean(spokes) - 0.8 * np.sqrt(_mean(behind)) - 1.1 * np.sqrt(_mean(in_front))
-    return score, _mean(closeness.max(0))
-
-
-def _refine(plane: np.ndarray, evidence: Evidence) -> np.ndarray:
-    """Least squares on the supporting samples. Where they leave it open, the plane is drawn
-    upright, and parallel to a wall that it nearly follows."""
-    border, axes = evidence.border, evidence.axes
-    rays = border.rays.reshape(-1, 3).astype(float)
-    residual = border.inverse.ravel() - rays @ plane
-    closeness = _closeness(residual.reshape(evidence.per_tolerance.shape) * evidence.per_tolerance)
-    weights = (closeness * _REFINING_WEIGHTS).ravel()
-    residual[weights == 0] = 0
-    prior = 0.1 * axes.down * axes.down[:, None]
-    facing = np.abs(axes.walls @ plane)
-    if facing.min() < 0.25 * facing.max():
-        along = axes.walls[facing.argmin()]
-        prior += 0.2 * axes.squareness * along * along[:, None]
-    weighted = rays.T * weights
-    normal_matrix = weighted @ rays + prior + 1e-3 * np.eye(3)
-    return plane + cv2.invert(normal_matrix)[1] @ (weighted @ residual - prior @ plane)
-
-
-def _stand_out(wall: np.ndarray, evidence: Evidence) -> np.ndarray:
-    """Move a wall's plane forward to the rim of a cabinet or a leaning mirror, if one shows."""
-    border, down = evidence.border, evidence.axes.down
-    on_wall, distance = border.predict(wall), 1 / np.sqrt(wall @ wall)
-    ahead = distance * (1 - on_wall[0] / border.inverse[0])
-    rim = (ahead > _RIM_M[0] + 0.003 * distance) & (ahead < _RIM_M[1])
-    if rim.any():
-        rim &= (np.abs(_misfit(evidence, on_wall[..., None])[1:, :, 0]) < 1.5).any(0)
-    if np.count_nonzero(rim) < _RIM_SHARE * len(rim):
-        return wall
-    drops, ahead = border.rays[0, rim] @ down / border.inverse[0, rim], ahead[rim]
-    centred = drops - drops.mean()
-    lean = np.clip(centred @ ahead / (centred @ centred + 0.1), 0, 0.25)
-    shifts = ahead - lean * drops
-    shift = np.median(shifts)
-    if np.median(np.abs(shifts - shift)) > 0.02 or shift > 0.8 * distance:
-        return wall
-    return (wall * distance + lean * down) / (distance - shift)
-
-
-def find_planes(evidence: Evidence) -> tuple[np.ndarray, float]:
-    """One plane or two (n, 3), of which the nearer is the surface, and a confidence in (0, 1]."""
-    axes = evidence.axes
-    planes = _candidates(evidence)
-    on_border, on_inside = evidence.border.predict(planes), evidence.inside.predict(planes)
-    lengths = np.sqrt((planes * planes).sum(1))
-    normals = planes / lengths[:, None]
-    tilt = np.abs(normals @ axes.down)
-    lean = 0.2 * tilt + 0.6 * tilt * tilt
-    askew = np.minimum(3 * np.abs((normals @ axes.walls.T).prod(1)), 1)
-    nearness = np.log(np.maximum(_mean(on_inside), 0.01))
-    facing = nearness - np.log(lengths)
-    scores, support = _score(evidence, on_border, on_inside)
-    merit = scores - lean - 0.65 * axes.squareness * askew + 0.05 * nearness + 0.2 * facing
-    finalists = merit.argsort()[-_FINALISTS:]
-    landed, adrift = np.sqrt(evidence.scene.fold(evidence.inside, planes[finalists]))
-    best = finalists[(merit[finalists] + 0.9 * landed - 0.3 * adrift).argmax()]
-    chosen, score, share = [best], scores[best], support[best]
-
-    if share < 0.75:
-        others = np.flatnonzero((np.abs(normals @ normals[best]) < 0.5) & (tilt < 0.15))
-        if len(others):
-            scores, support = _score(
-                evidence,
-                np.maximum(on_border[..., others], on_border[..., best, None]),
-                np.maximum(on_inside[:, others], on_inside[:, best, None]),
-            )
-            second = int(scores.argmax())
-            shows = (on_inside[:, others[second]] > on_inside[:, best]).mean() > 0.05
-            if shows and scores[second] > score + _CORNER_GAIN:
-                chosen, share = [best, others[second]], support[second]
-
-    refined = [_refine(planes[index], evidence) for index in chosen]
-    if len(refined) == 1:
-        refined = [_stand_out(refined[0], evidence)]
-    return np.array(refined), float(min(max(share - lean[best], 0.01), 1))
+def find_planes(evidence: Evidence, weights: Weights | None = None) -> tuple[np.ndarray, float]:
+    """One plane or two (n, 3), of which the nearer is the surface; and the chance that this is
+    within 5% of the true depth."""
+    weights = weights or WEIGHTS
+    finalists = shortlist(evidence, weights.score)
+    log_odds = np.dot(weights.confidence, finalists.certainty())
+    return finalists.planes(), max(0.5 + 0.5 * math.tanh(log_odds / 2), _LEAST_CONFIDENCE)

@@ -3,12 +3,20 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from mirror_seg_core.geometry.depth import to_inverse
 from mirror_seg_core.geometry.intrinsics import Intrinsics
 from mirror_seg_core.geometry.planes.border import Samples
+
+_ROOM_COLUMNS = 16
+_REFLECTED_SHARE = 0.06
+"""A point is folded if it lies behind the plane by this share of its depth."""
+_NEAREST_M = 0.1
+_LANDED_SHARE = 0.04
+"""A folded point lands within this share of the depth that is measured there."""
 
 
 @dataclass(frozen=True)
@@ -19,22 +27,32 @@ class Scene:
     mask: np.ndarray
     intrinsics: Intrinsics
 
-    def fold(self, reflection: Samples, planes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """For each plane (n, 3), the shares of the reflection that land on a measured surface,
-        and in space that is seen to be empty. Most of it lands out of view."""
-        points = reflection.rays.T / reflection.inverse
-        beyond = planes @ points - 1
-        across = (2 * planes.T / (planes * planes).sum(1))[..., None]
-        x, y, z = points[:, None] - across * beyond
-        z[~((beyond > 0.06) & (z > 0.1))] = np.nan
-        columns, rows = (
-            self.intrinsics.fx * x / z + self.intrinsics.cx,
-            self.intrinsics.fy * y / z + self.intrinsics.cy,
-        )
+    @cached_property
+    def room(self) -> np.ndarray:
+        """Points (n, 3): an even spread of the measured pixels outside the mask."""
+        step = max(1, max(self.depth.shape) // _ROOM_COLUMNS)
+        grid = np.s_[step // 2 :: step, step // 2 :: step]
+        inverse = to_inverse(self.depth[grid])
+        rows, columns = np.nonzero((inverse > 0) & ~self.mask[grid])
+        rays = self.intrinsics.rays(columns * step + step // 2, rows * step + step // 2)
+        return rays.astype(np.float32) / inverse[rows, columns, None]
+
+    def fold(self, reflection: Samples, planes: np.ndarray) -> np.ndarray:
+        """For each of n candidates, the share of the reflection that lands on a measured surface.
+        Most of it lands out of view.
+
+        `planes` (3, samples, n) gives each sample its own plane, or (3, 1, n) the same to all.
+        """
+        points = (reflection.rays.T / reflection.inverse)[..., None]
+        beyond = (planes * points).sum(0) - 1
+        x, y, z = points - planes * (2 * beyond / (planes * planes).sum(0))
+        z[~((beyond > _REFLECTED_SHARE) & (z > _NEAREST_M))] = np.nan
+        columns = self.intrinsics.fx * x / z + self.intrinsics.cx
+        rows = self.intrinsics.fy * y / z + self.intrinsics.cy
         height, width = self.depth.shape
         seen = (columns >= 0) & (columns < width) & (rows >= 0) & (rows < height)
         pixels = rows[seen].astype(int), columns[seen].astype(int)
-        ratio = np.full_like(z, np.nan)
-        ratio[seen] = np.where(self.mask[pixels], np.nan, z[seen] * to_inverse(self.depth[pixels]))
-        count = len(reflection.inverse)
-        return (np.abs(ratio - 1) < 0.04).sum(1) / count, (ratio < 0.9).sum(1) / count
+        ratios = z[seen] * to_inverse(self.depth[pixels])
+        landed = np.zeros_like(seen)
+        landed[seen] = (np.abs(ratios - 1) < _LANDED_SHARE) & ~self.mask[pixels]
+        return landed.sum(0) / len(landed)
