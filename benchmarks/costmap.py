@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 RESOLUTION = 0.05
-MARK_RANGE, CLEAR_RANGE = 2.5, 3.0
+MARK_RANGE = CLEAR_RANGE = 3.0
 HEIGHTS = (0.1, 2.0)
 SIDE = 200
 

@@ -48,6 +48,9 @@ _KEYFRAME_M, _KEYFRAME_RAD = 0.08, 0.06
 _FEWEST_SAMPLES = 10
 _LEAST_LIKENESS = 0.45
 _BLOCKING_M = 0.6
+_COVERING_SHARE, _FEWEST_COVERED, _MOVER_SHARE = 0.65, 4, 0.15
+"""Something has moved in, such as a person, if so many points now measure below this share of
+their depth. It is taken to be that share of its distance thick."""
 _LEAST_SOLID, _MOST_PASSED, _LEAST_HIDDEN = 0.3, 0.2, 0.25
 """Shares of the keyframe's points: measured again, seen through, and behind something nearer."""
 
@@ -114,17 +117,24 @@ def _moved(motion: np.ndarray, points: np.ndarray) -> np.ndarray:
 class _Keyframe:
     """What later frames are compared with. It keeps none of the caller's arrays."""
 
-    def __init__(self, images: _Images, to_world: np.ndarray) -> None:
+    def __init__(self, images: _Images, to_world: np.ndarray, mover_m: float = math.inf) -> None:
+        """What lies about `mover_m` away has just come into view, and is left out."""
         self.to_world, self.grey, self.has_colour = to_world, images.grey, images.has_colour
+        self.mover_m = math.inf
+        """How far away the thing is that has come in front of its points, if any has."""
         self.places = _grid(images.grey.shape)
         pixels, _, metres = images.look_up(self.places.T / images.scale)
+        if (moving := np.abs(metres / mover_m - 1) < _MOVER_SHARE).any():
+            self.places, pixels, metres = self.places[~moving], pixels[:, ~moving], metres[~moving]
         self.measured, self.greys = metres > 0, images.greys(pixels)
         self.points = images.rays(self.places.T / images.scale)
         self.points *= np.where(self.measured, metres, _UNMEASURED_M)
         patches = find_patches(images.depth, images.intrinsics)
         thin = np.s_[:, :: patches.rays.shape[1] // _MOST_PATCHES + 1]
         rays, planes = patches.rays[thin], patches.planes[thin]
-        self.patches = rays / (rays * planes).sum(0)
+        inverse = (rays * planes).sum(0)
+        still = np.abs(1 / (inverse * mover_m) - 1) >= _MOVER_SHARE
+        self.patches, planes = (rays / inverse).compress(still, 1), planes.compress(still, 1)
         self.normals = planes / (np.sqrt((planes * planes).sum(0)) * _DEPTH_NOISE_M)
 
     def fit(self, images: _Images, motion: np.ndarray) -> np.ndarray:
@@ -154,11 +164,18 @@ class _Keyframe:
         """Each followed point twice, with two planes through its new ray, divided by its noise."""
         if not (self.has_colour and images.has_colour and len(self.places)):
             return np.empty((3, 0)), np.empty((3, 0))
-        expected = (images.pixels(_moved(motion, self.points)) * images.scale).T
+        moved = _moved(motion, self.points)
+        pixels = images.pixels(moved)
+        is_clear = ~(self.measured & (images.look_up(pixels)[2] < _COVERING_SHARE * moved[2]))
+        expected = (pixels * images.scale).T
         places, status, _ = cv2.calcOpticalFlowPyrLK(
             self.grey, images.grey, self.places, expected.astype(np.float32, order="C"), **_FLOW
         )
-        weights = status.ravel() / np.where(self.measured, _FLOW_NOISE_RAD, _UNMEASURED_NOISE_RAD)
+        weights = (
+            status.ravel()
+            * is_clear
+            / np.where(self.measured, _FLOW_NOISE_RAD, _UNMEASURED_NOISE_RAD)
+        )
         planes = np.zeros((3, 2, len(places)))
         planes[0, 0] = planes[1, 1] = weights
         planes[2] = -weights * images.rays(places.T / images.scale)[:2]
@@ -168,6 +185,8 @@ class _Keyframe:
         moved = _moved(motion, self.points)
         pixels, outside, metres = images.look_up(images.pixels(moved))
         depths = compare_depths(metres, np.where(self.measured, moved[2], np.nan))
+        covering = metres[self.measured & (metres < _COVERING_SHARE * moved[2])]
+        self.mover_m = float(np.median(covering)) if len(covering) >= _FEWEST_COVERED else math.inf
         hidden, solid, passed = map(np.count_nonzero, (depths.hidden, depths.solid, depths.passed))
         compared, clear = hidden + solid + passed, ~(outside | depths.hidden)
         agrees = solid > max(_LEAST_SOLID * compared, 2 * passed)
@@ -206,5 +225,5 @@ class Odometer:
             distance, angle = distance_and_angle(motion, np.identity(4))
             regained_colour = images.has_colour and not keyframe.has_colour
             if distance > _KEYFRAME_M or angle > _KEYFRAME_RAD or regained_colour:
-                self._keyframe = _Keyframe(images, self.to_world)
+                self._keyframe = _Keyframe(images, self.to_world, keyframe.mover_m)
         return match

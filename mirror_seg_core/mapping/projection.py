@@ -107,6 +107,10 @@ def _remembered(
             return []
         cells = cv2.dilate(wanted.view(np.uint8), _NEIGHBOURS) & cells
     window, margin = enlarge(cells, depth.shape, cells)
+    if not (sighted or is_hidden) and blank.surface and blank.surface.state != "drawn":
+        # A pose is never exact, so a learned outline snaps to this frame's own depth edges.
+        grown = grow(replace(blank, window=window, pixels=margin), depth)
+        window, margin = grown.window, np.asarray(grown.margin)
     pixels = np.zeros(margin.shape, bool)
     return [replace(blank, window=window, pixels=pixels, margin=margin, fills_holes=not is_hidden)]
 
