@@ -6,9 +6,10 @@ NAME = "mirror_seg_ros"
 TIMM = "timm>=1.0.22"
 # What fits the packages of Ubuntu 22.04 and 24.04 and of JetPack 6; see docs/installation.md.
 ROBOT = ["numpy<2", "setuptools<80", "transformers<5"]
-TRAIN = ["accelerate>=1.0", "tensorboard>=2.14", TIMM]
+TRAIN = ["accelerate>=1.0", "pycocotools>=2.0.8", "tensorboard>=2.14", TIMM]
 ONNX = ["onnxscript>=0.3", "torch>=2.7"]
 CHECKS = ["hypothesis", "mypy", "onnxruntime", "psutil", "pytest", "ruff", "scikit-learn", "uv"]
+BROWSER = ["selenium>=4.20"]
 SYNTH = ["mitsuba>=3.6", "scipy>=1.8", "trimesh>=4.6"]
 
 
@@ -61,7 +62,7 @@ setup(
         "train": TRAIN,
         "synth": SYNTH,
         "onnx": ONNX,
-        "test": [*TRAIN, *SYNTH, *ONNX, *CHECKS],
+        "test": [*TRAIN, *SYNTH, *ONNX, *CHECKS, *BROWSER],
     },
     entry_points={
         "console_scripts": [

@@ -12,7 +12,7 @@ from mirror_seg_core.cli import deployment, inference, research
 from mirror_seg_core.errors import MirrorSegError
 
 _EXTRAS = {
-    **dict.fromkeys(("accelerate", "tensorboard"), "train"),
+    **dict.fromkeys(("accelerate", "pycocotools", "tensorboard"), "train"),
     **dict.fromkeys(("mitsuba", "drjit", "trimesh"), "synth"),
     **dict.fromkeys(("onnx", "onnxscript"), "onnx"),
 }

@@ -69,6 +69,8 @@ def evaluate(
     evaluation = Evaluation(predictor, depth.value, threshold, corruptions)
     counts = evaluation.count(records)
     summary = evaluation.summary(counts)
+    for text in summary["label_warnings"]:
+        typer.echo(f"warning: {text}", err=True)
     for name, scores in summary["classes"].items():
         typer.echo(f"{name}: {_headline(scores)}")
         for condition, spoilt in scores["corruptions"].items():

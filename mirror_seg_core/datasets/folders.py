@@ -120,9 +120,11 @@ def _match(listing: Listing, role: str, files: list[Path]) -> None:
     listing.orphans += [path for path in files if path not in used]
 
 
-def list_files(folder: Path, roles: Mapping[str, Role]) -> Listing:
+def list_files(
+    folder: Path, roles: Mapping[str, Role], image_folder: Path | None = None
+) -> Listing:
     """Images lie in `folder` or its `image/`; other files in their role's subfolder, or beside."""
-    listing, image_folder = Listing(), subfolder(folder, IMAGE_NAMES)
+    listing, image_folder = Listing(), image_folder or subfolder(folder, IMAGE_NAMES)
     beside = _sort_out(_visible_files(image_folder or folder), roles, flat=image_folder is None)
     listing.others += beside["other"]
     for path in beside["image"]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 from typing import Literal
 
@@ -18,10 +19,13 @@ from mirror_seg_core.datasets.folders import (
     subfolder,
 )
 from mirror_seg_core.datasets.index import read_index
+from mirror_seg_core.datasets.labels.choice import Drawings
+from mirror_seg_core.datasets.labels.cvat import masks_folder
+from mirror_seg_core.datasets.masks import check_one_colour
 from mirror_seg_core.datasets.mirror3d import find_mirror3d
 from mirror_seg_core.datasets.samples import Record
 from mirror_seg_core.errors import MirrorSegError
-from mirror_seg_core.files import read_depth
+from mirror_seg_core.files import is_clutter, read_depth
 from mirror_seg_core.geometry.units import UnitCheck
 
 DepthKind = Literal["metric", "normalised"]
@@ -37,11 +41,15 @@ _ROLES = {
 def find_records(path: Path, classes: Sequence[str], depth: DepthKind = "metric") -> list[Record]:
     """Every frame under `path`, checked. `classes` are the model's, background first.
 
-    `path` is a split's folder, a folder of such folders, or a split of Mirror3D.
+    `path` is a split's folder, a folder of such folders, a COCO file, or a split of Mirror3D.
     """
     records = find_mirror3d(path)
     if records is None and path.is_dir():
         records = _in_folder(path, tuple(classes[1:]), depth)
+    elif path.suffix.lower() == ".json" and path.is_file():
+        folder = path.absolute().parent
+        root = folder.parent if folder.name.lower() == "annotations" else folder
+        records = _split(root, tuple(classes[1:]), depth, coco=path.absolute())
     if not records:
         raise MirrorSegError(f"No labelled frames in {path}; give a folder with image/ and mask/.")
     for record in records:
@@ -108,31 +116,59 @@ def _unsupported(path: Path) -> str:
     return f"The type of {path} is not supported; save it as PNG."
 
 
-def _split(path: Path, classes: tuple[str, ...], depth: DepthKind) -> list[Record]:
+def _image_folder(path: Path, coco: Path | None) -> Path | None:
+    """Labelling tools export images a level deeper, as in `images/default/`, and COCO keeps those
+    of `instances_val.json` in `val/`."""
+    folder = subfolder(path, (*IMAGE_NAMES, "JPEGImages"))
+    if coco and (named := subfolder(folder or path, [coco.stem.partition("_")[2]])):
+        folder = named
+    while folder:
+        inside = list(islice((each for each in folder.iterdir() if not is_clutter(each)), 2))
+        if len(inside) != 1 or not inside[0].is_dir():
+            break
+        folder = inside[0]
+    return folder
+
+
+def _split(
+    path: Path, classes: tuple[str, ...], depth: DepthKind, coco: Path | None = None
+) -> list[Record]:
     trans10k = classes == _TRANS10K_CLASSES
     mask_roles = {
         f"{name} mask": Role((name, *(MASK_NAMES if index == 0 else ())))
         for index, name in enumerate(classes[:1] if trans10k else classes)
     }
-    listing = list_files(path, mask_roles | _ROLES)
+    listing = list_files(path, mask_roles | _ROLES, _image_folder(path, coco))
+    drawings = Drawings(path, listing, classes, coco)
     if not listing.images:
         return []
-    if not (present := [role for role in mask_roles if role in listing.partners]):
-        raise MirrorSegError(f"{path} has no masks; put the {classes[0]} masks into mask/.")
+    for role in mask_roles:
+        if listing.folders.get(role, path) == masks_folder(path):
+            del listing.partners[role]  # The label map tells its classes.
+    present = [role for role in mask_roles if role in listing.partners]
+    if not present and not drawings:
+        raise MirrorSegError(
+            f"{path} has no masks; put the {classes[0]} masks into mask/, or add the files of "
+            "labelme, COCO or CVAT."
+        )
     wanted, other = ("depth", "normalised depth")[:: 1 if depth == "metric" else -1]
     if wanted not in listing.partners and other in listing.partners:
         raise MirrorSegError(
             f"{path} has no {depth} depth, which this model takes; add it, or train with "
             f"--set model.depth_scaling.kind={'normalised' if depth == 'metric' else 'metric'}."
         )
-    names = _labelled_frames(listing, present[0])
-    _check_listing(listing, names, [*present, "ignore", wanted, "true depth"])
+    if drawings:
+        names = drawings.leave_out_unlabelled(listing, present)
+    else:
+        names = _labelled_frames(listing, present[0])
+    _check_listing(listing, [name for name in names if name not in drawings], [*present, "ignore"])
+    _check_listing(listing, names, [wanted, "true depth"])
     index = read_index(path, names)
 
     def record(name: str) -> Record:
         files = {role: partners.get(name) for role, partners in listing.partners.items()}
         row, rendered = index.get(name, {}), "true depth" in files
-        video = path.name if len(names) < len(listing.images) else None
+        video = path.name if len(names) < len(listing.images) and not drawings else None
         return Record(
             name,
             listing.images[name],
@@ -146,4 +182,10 @@ def _split(path: Path, classes: tuple[str, ...], depth: DepthKind) -> list[Recor
             tuple(re.findall(r"[\w-]+", row.get("tags", ""))),
         )
 
-    return list(map(record, names))
+    records = list(map(record, names))
+    if trans10k and not drawings:
+        return records
+    for each in records:
+        for mask in filter(None, each.masks):
+            check_one_colour(mask)
+    return list(map(drawings.apply, records))

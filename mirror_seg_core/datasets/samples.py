@@ -9,6 +9,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from mirror_seg_core.datasets.labels.drawing import DrawnLabels
 from mirror_seg_core.datasets.masks import IGNORE, read_binary, read_trans10k
 from mirror_seg_core.detection.preprocessing import measured_metres, resize_colour, resize_depth
 from mirror_seg_core.errors import MirrorSegError
@@ -70,6 +71,12 @@ class Record:
     ignore: Path | None = None
     """A mask of the pixels that stay out of losses and scores."""
     tags: tuple[str, ...] = ()
+    drawn: DrawnLabels | None = field(default=None, compare=False)
+    """A labelling tool's file. Its path stands in `masks` for the classes that it labels."""
+    origin: str = ""
+    """Of labels that are still as `replay` exported them: "model" or "surfaces"."""
+    ignore_yields: bool = False
+    """Whether `ignore` is older than a person's masks, and so covers only their background."""
 
     @property
     def labelled(self) -> list[bool]:
@@ -85,6 +92,8 @@ class Record:
         """Name a file that does not fit the image, from the files' headers alone."""
         size = image_header(self.image).size
         for path in self.files[1:]:
+            if self._is_drawn(path):
+                continue
             is_depth = path in (self.depth, self.true_depth)
             if (
                 is_depth
@@ -100,15 +109,19 @@ class Record:
                     f"{size[0]}x{size[1]}; export both from the same frame."
                 )
 
+    def _is_drawn(self, path: Path) -> bool:
+        return self.drawn is not None and path == self.drawn.drawing.path
+
     def read_labels(self) -> np.ndarray:
         layers = [
             read_trans10k(path) if self.trans10k_colours else read_binary(path) * np.uint8(k)
             for k, path in enumerate(self.masks, 1)
-            if path
+            if path and not self._is_drawn(path)
         ]
+        labels = np.max(layers + ([self.drawn.read()] if self.drawn else []), axis=0)
         if self.ignore:
-            layers.append(read_binary(self.ignore) * np.uint8(IGNORE))
-        return np.max(layers, axis=0)
+            labels[read_binary(self.ignore) & ((labels == 0) | (not self.ignore_yields))] = IGNORE
+        return labels
 
     def read(self) -> Sample:
         labels = self.read_labels()

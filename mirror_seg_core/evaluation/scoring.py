@@ -12,6 +12,7 @@ from typing import Any, Literal
 import cv2
 import numpy as np
 
+from mirror_seg_core.datasets.labels.choice import origin_warnings
 from mirror_seg_core.datasets.samples import Record, Sample
 from mirror_seg_core.datasets.sensor import measure
 from mirror_seg_core.detection.masks import class_masks
@@ -92,6 +93,7 @@ class Evaluation:
             "depth": self.depth,
             "threshold": self.threshold,
             "classes": classes,
+            "label_warnings": origin_warnings({r for each in counts[CLEAN].values() for r in each}),
             "mean_pooled_iou": float(np.mean(pooled)) if pooled else None,
             "subjects": next(iter(classes.values()))["subjects"],
         }

@@ -1,0 +1,1 @@
+"""The files of labelling tools, and which of a frame's labels count."""
