@@ -38,6 +38,8 @@ class ReplayedFrame:
     surfaces: list[Surface]
     """The map after this frame, in `world_frame`."""
     world_frame: str | None
+    detections: Detections | None
+    """None if the network skipped this frame."""
 
 
 @dataclass(frozen=True)
@@ -131,7 +133,7 @@ class Playback:
             self._problems.add(text)
         times = placed.capture.time_ns, placed.capture.stamp_ns
         known = stream.tracker.surfaces, stream.tracker.world_frame
-        return ReplayedFrame(self.pairs - 1, *times, processed, latency_s, *known)
+        return ReplayedFrame(self.pairs - 1, *times, processed, latency_s, *known, detections)
 
     def _scan(self, placed: PlacedScan) -> ReplayedScan:
         """A scan is never withheld."""

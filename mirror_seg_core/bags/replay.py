@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from mirror_seg_core.bags.camera import RecordedCamera
-from mirror_seg_core.bags.export import FrameExport
+from mirror_seg_core.bags.export import EveryNthExport, FrameWriter, VariedExport
 from mirror_seg_core.bags.playback import Playback, ReplayedFrame, ReplayedScan
 from mirror_seg_core.bags.sinks import OutputBag, OverlayVideo, Sink
 from mirror_seg_core.bags.summary import Tally
@@ -37,12 +37,18 @@ class Options:
     scan_topic: str | None = None
     detect_rate_hz: float = 0.0
     """0 detects on every frame."""
+    export_frames: int = 0
+    """The most varied frames to export."""
+    map_file: Path | None = None
+    """Its surfaces label the exported frames."""
 
 
 def claim_destination(out: Path, bag: Path, options: Options, overwrite: bool) -> Results:
     if bag.resolve().is_relative_to((out / "bag").resolve()) or out.resolve() == bag.resolve():
         raise MirrorSegError(f"Writing to {out} would replace the input; choose another --out.")
-    if options.export_every and (out / "frames").exists():
+    if options.export_every and options.export_frames:
+        raise MirrorSegError("--export-every and --export-frames both choose frames; give one.")
+    if (options.export_every or options.export_frames) and (out / "frames").exists():
         raise MirrorSegError(
             f"{out / 'frames'} may hold labelling work; move it, or choose another --out."
         )
@@ -59,13 +65,17 @@ def replay(
     tally = Tally(open_truth(options.truth, camera) if options.truth else None)
     with results.staging() as out:
         with ExitStack() as stack:
-            sinks = [stack.enter_context(closing(sink)) for sink in _sinks(out, camera, options)]
+            sinks = [
+                stack.enter_context(closing(sink)) for sink in _sinks(out, camera, stream, options)
+            ]
             _feed([*sinks, tally], playback(Timeline(camera, stream, scan_topic)), camera.expected)
         if not len(tally):
             raise MirrorSegError(_why_nothing(camera, playback))
         if playback.located and stream.tracker.world_frame:
             stream.tracker.save(out / "surfaces.yaml")
         summary = _summary(camera, playback, tally, scan_topic)
+        if options.export_every or options.export_frames:
+            summary["exported_frames"] = len(list(out.glob("frames/image/*.png")))
         if options.truth and not summary["scores"]:
             summary["problems"][
                 "No true mask matched a frame; name masks as --export-every does."
@@ -84,12 +94,17 @@ def _scan_topic(camera: RecordedCamera, given: str | None) -> str | None:
     return topics[0] if len(topics) == 1 else None
 
 
-def _sinks(out: Path, camera: RecordedCamera, options: Options) -> Iterable[Sink]:
+def _sinks(out: Path, camera: RecordedCamera, stream: Stream, options: Options) -> Iterable[Sink]:
     yield OutputBag(out / "bag")
     if options.video:
         yield OverlayVideo(out / "overlay.mp4", camera.rate_hz)
-    if options.export_every:
-        yield FrameExport(out / "frames", options.export_every)
+    if options.export_every or options.export_frames:
+        detector = stream.segmenter.detector
+        writer = FrameWriter(out / "frames", detector, options.map_file, camera.problems)
+        if options.export_every:
+            yield EveryNthExport(writer, options.export_every)
+        else:
+            yield VariedExport(writer, options.export_frames)
 
 
 def _feed(

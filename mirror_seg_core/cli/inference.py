@@ -123,6 +123,14 @@ def replay(
     export_every: Annotated[
         int, Option(min=0, help="Also write every Nth frame to frames/, as a data set to label.")
     ] = 0,
+    export_frames: Annotated[
+        int,
+        Option(
+            min=0,
+            max=5000,
+            help="Or up to N varied frames. With --map, its surfaces are the masks of either.",
+        ),
+    ] = 0,
     truth: Annotated[
         str | None, Option(help="Score against masks in this folder or topic.")
     ] = None,
@@ -151,7 +159,9 @@ def replay(
     from mirror_seg_core.messages.poses import Poses
     from mirror_seg_core.messages.stream import CameraSettings, Stream
 
-    wanted = replaying.Options(video, export_every, truth, scan_topic, detect_rate)
+    wanted = replaying.Options(
+        video, export_every, truth, scan_topic, detect_rate, export_frames, map_file
+    )
     results = replaying.claim_destination(out, bag, wanted, overwrite)
     tracker = Tracker(smoothing)
     if map_file:
@@ -175,5 +185,7 @@ def _report_replay(summary: dict[str, Any], out: Path) -> None:
         typer.echo(f"warning: {problem} (times: {count})", err=True)
     world = summary["world_frame"]
     typer.echo(f"The surfaces, in {world}, are in {out / 'surfaces.yaml'}" if world else NO_TF)
+    if "exported_frames" in summary:
+        typer.echo(f"{summary['exported_frames']} labelled frames are in {out / 'frames'}")
     flagged = f"{summary['frames_with_mirror']} of {summary['frames']} frames flagged"
     typer.echo(f"{flagged}; the report is {out / 'report.html'}")

@@ -8,6 +8,8 @@ import cv2
 import numpy as np
 
 from mirror_seg_core.geometry.depth import to_metres
+from mirror_seg_core.geometry.intrinsics import Intrinsics
+from mirror_seg_core.geometry.surfaces import Surface
 from mirror_seg_core.messages.overlay import overlay
 from mirror_seg_core.result import Result
 
@@ -47,3 +49,11 @@ def result_strip(
     depths = {"Sensor": depth, "Filtered": result.filtered_depth, "Repaired": result.repaired_depth}
     panels = {f"{name} depth": colour_depth(d) for name, d in depths.items() if d is not None}
     return side_by_side({"Input": rgb, "Mask": overlay(rgb, result.mask), **panels}, height)
+
+
+def surface_pixels(surface: Surface, intrinsics: Intrinsics, shape: tuple[int, ...]) -> np.ndarray:
+    """Within the outline of one of a result's surfaces."""
+    corners = surface.outline @ intrinsics.matrix.T
+    pixels = np.zeros(shape, np.uint8)
+    cv2.fillConvexPoly(pixels, np.rint(corners[:, :2] / corners[:, 2:]).astype(np.int32), 1)
+    return pixels.view(bool)
