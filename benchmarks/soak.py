@@ -1,5 +1,5 @@
 """Feed the node at 30 Hz, with TF, scans, faults and lifecycle cycles, and watch for a crash, a
-stall or a leak."""
+stall or a leak. Run `mirror-seg prepare` first. Two laps of the faults take 3.5 minutes."""
 
 import argparse
 import sys
@@ -43,6 +43,7 @@ def shifted(header, **changes):
 
 
 FAULTS = {
+    "another resolution": None,
     "short buffer": depth_fields(data=np.zeros(100, np.uint8)),
     "too large": depth_fields(width=20000, height=15000),
     "colourised": depth_fields(**image_fields(np.zeros((480, 640, 3), np.uint8))),
@@ -57,7 +58,6 @@ FAULTS = {
         k: {**v, "header": shifted(v["header"])} for k, v in m.items()
     },
     "no depth topic": lambda m: {"color/image": m["color/image"]},
-    "another resolution": None,
     "camera restarts": lambda m: {},
     "TF stops": None,
     "TF jumps": None,

@@ -18,6 +18,7 @@ from rclpy.qos import DurabilityPolicy, QoSProfile
 
 from mirror_seg_core.messages.transforms import TF_TYPE
 from mirror_seg_ros.conversion import fill, message_class
+from mirror_seg_ros.waiting import waiting_messages
 
 HAS_TF2 = find_spec("tf2_msgs") is not None
 _KIND = message_class(TF_TYPE if HAS_TF2 else "geometry_msgs/TransformStamped")
@@ -56,10 +57,10 @@ class TfListener:
         """Pass on all that has arrived. Thread-safe."""
         with self._lock:
             for static, subscription in self._subscriptions.items():
-                with subscription.handle:
-                    while taken := subscription.handle.take_message(_KIND, False):
-                        message = taken[0] if HAS_TF2 else SimpleNamespace(transforms=[taken[0]])
-                        self._callback(message, static)
+                for taken in waiting_messages(subscription):
+                    self._callback(
+                        taken if HAS_TF2 else SimpleNamespace(transforms=[taken]), static
+                    )
 
 
 class TfPublisher:

@@ -55,6 +55,7 @@ class Rig:
             set(outputs),
             f"{namespace}/mirror_seg/{camera}".strip("/"),
         )
+        self._clients = {}
         prefix = camera and f"{camera}/"
         self.publishers = {
             topic: self.node.create_publisher(
@@ -120,9 +121,15 @@ class Rig:
                 return status, [out for stamp, out in self.outputs.items() if stamp > first and out]
         raise AssertionError(f"{words!r} is not in {[s.message for s in self.statuses]}")
 
+    def client(self, kind, service):
+        if service not in self._clients:
+            self._clients[service] = self.node.create_client(kind, f"mirror_seg/{service}")
+            assert self._clients[service].wait_for_service(60)
+            self.wait(lambda: False, 0.2)
+        return self._clients[service]
+
     def call(self, kind, service, **request):
-        client = self.node.create_client(kind, f"mirror_seg/{service}")
-        assert client.wait_for_service(60)
+        client = self.client(kind, service)
         for _ in range(3):  # A reply is lost if it comes before discovery has finished both ways.
             future = client.call_async(kind.Request(**request))
             if self.wait(future.done, 30):

@@ -6,6 +6,8 @@ import yaml
 
 rclpy = pytest.importorskip("rclpy")
 
+from lifecycle_msgs.msg import Transition
+from lifecycle_msgs.srv import ChangeState
 from rig import Rig, clip, running
 from sensor_msgs.msg import LaserScan
 from std_srvs.srv import Trigger
@@ -128,6 +130,15 @@ def test_scans_surfaces_and_the_file_follow_tf(segmenter, tmp_path):
         assert robot.call(Trigger, "load_map").success
         assert np.allclose(robot.scan(odometry)[0], [6, 6, 6, 3], atol=0.01)
         assert robot.transition("deactivate") and unchanged(*robot.scan(odometry))
-        assert robot.call(Trigger, "clear_map").success
+        assert robot.transition("cleanup")
+        client = robot.client(ChangeState, "change_state")
+        configuring = client.call_async(
+            ChangeState.Request(transition=Transition(label="configure"))
+        )
+        answered = 0
+        while not configuring.done() and answered < 3:
+            answered += bool(robot.scan(odometry))
+        assert answered == 3, "scans flow while the model loads"
+        robot.scan_until(lambda *_: robot.call(Trigger, "clear_map").success)
     rclpy.shutdown()
     assert not yaml.safe_load(path.read_text()).get("surfaces"), "the change is saved at shutdown"

@@ -57,6 +57,15 @@ def test_latency_counts_from_the_stamp_and_bursts_name_the_profile():
     watch, now_s = observed(stamps_s, stamps_s + np.tile([0.2, 0.01], 12))
     assert "shared_memory.xml" in watch.warnings(now_s)[0]
     assert not watch.warnings(now_s, may_blame_camera=False)
+    watch.held_up(now_s)
+    assert not watch.warnings(now_s)
+
+
+def test_refused_frames_are_not_called_slowness():
+    watch, now_s = observed([0, 0.1], [0, 0.1])
+    watch.skipped()
+    watch.published(now_s + 2, watch.arrived(now_s + 2, 2.1, 2.1))
+    assert not watch.warnings(now_s + 2)
 
 
 def test_outputs_too_slow_for_nav2_name_the_slow_side():

@@ -50,9 +50,11 @@ class Camera:
             self._run.close()
         self._run = None
 
-    def poll(self) -> None:
+    def poll(self, was_held_up: bool) -> None:
         if self._run:
             self._run.inputs.poll()
+            if was_held_up:
+                self._run.rates.held_up(time.monotonic())
 
     def report(self) -> dict[str, object]:
         """Raise the problems that last, and return the values for the diagnostics."""
@@ -87,6 +89,7 @@ class _Run:
         camera = self.camera
         wanted = [name for name, topic in camera.outputs.items() if camera.outlets.is_wanted(topic)]
         if not (wanted or camera.map.is_used):
+            self.rates.skipped()
             return
         try:
             frame_id = camera.settings.frame_id or capture.depth.header.frame_id
@@ -101,6 +104,7 @@ class _Run:
                 self.detecting.after_answer(view, arrival)
         except Exception as error:  # Whatever a frame does, the node lives on.
             camera.failed += 1
+            self.rates.skipped()
             self._complain(error)
             return
         camera.processed += 1

@@ -24,7 +24,9 @@ from mirror_seg_ros.node.outlets import Outlets
 from mirror_seg_ros.node.surface_map import SurfaceMap
 from mirror_seg_ros.running import Interrupt
 
-_POLL_S, _REPORT_S = 0.25, 1.0
+_POLL_S, _REPORT_S, _SCAN_WAIT_S = 0.25, 1.0, 0.005
+_HELD_UP_S = 0.1
+"""A timer that is this late shows that the node itself has held up its inputs."""
 _PATIENT_LOADING_S = 5.0
 _THREAD_SWITCH_S = 0.0005
 """How long a scan or an answer waits for the interpreter; Python's own 5 ms would show."""
@@ -47,7 +49,7 @@ class MirrorSegNode(LifecycleNode):
         self.segmenter: MirrorSegmenter | None = None
         self._network = ThreadPoolExecutor(1, "network")
         self._loading: Future[MirrorSegmenter] | None = None
-        self._loading_since_s = 0.0
+        self._loading_since_s = self._polled_s = self._reported_s = time.monotonic()
         self._interrupt, self._bond = interrupt, ManagerBond(self)
         self._starts_itself = self.settings.autostart
         self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", 10)
@@ -88,8 +90,11 @@ class MirrorSegNode(LifecycleNode):
 
     def on_configure(self, state: LifecycleState) -> TransitionCallbackReturn:
         loading = self._begin_loading()
-        while not (self._interrupt.requested or wait([loading], _REPORT_S).done):
-            self._report()
+        # The executor is in this callback, so its most urgent work is done here.
+        while not (self._interrupt.requested or wait([loading], _SCAN_WAIT_S).done):
+            self.map.lidar.read()
+            if time.monotonic() - self._reported_s > _REPORT_S:
+                self._report()
         self._loading = None
         if not loading.done():
             self.get_logger().info("Stopped while the model was loading")
@@ -159,11 +164,13 @@ class MirrorSegNode(LifecycleNode):
         return self.segmenter.predictor.engine.description if self.segmenter else "none"
 
     def _poll(self) -> None:
+        earlier_s, self._polled_s = self._polled_s, time.monotonic()
         self.map.poll()
         for camera in self.cameras:
-            camera.poll()
+            camera.poll(was_held_up=self._polled_s - earlier_s > _POLL_S + _HELD_UP_S)
 
     def _report(self) -> None:
+        self._reported_s = time.monotonic()
         if self._loading:
             loading_s = time.monotonic() - self._loading_since_s
             self.health.warn(

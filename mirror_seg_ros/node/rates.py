@@ -36,8 +36,10 @@ class Rates:
 
     def __init__(self) -> None:
         self._arrivals: deque[Arrival] = deque(maxlen=1000)
-        self._outputs: deque[tuple[float, float]] = deque(maxlen=1000)
+        self._outputs: deque[tuple[float, float, float]] = deque(maxlen=1000)
         self._previous = -np.inf, -np.inf
+        self._published_s: float | None = None
+        self._held_up_s = -np.inf
         self._lock = threading.Lock()
 
     def arrived(self, now_s: float, stamp_s: float, ros_time_s: float) -> Arrival:
@@ -50,15 +52,25 @@ class Rates:
         return arrival
 
     def published(self, now_s: float, arrival: Arrival) -> None:
+        gap_s = 0 if self._published_s is None else now_s - self._published_s
+        self._published_s = now_s
         with self._lock:
-            self._outputs.append((now_s, now_s - arrival.at_s + (arrival.transit_s or 0)))
+            self._outputs.append((now_s, now_s - arrival.at_s + (arrival.transit_s or 0), gap_s))
+
+    def skipped(self) -> None:
+        """A frame was refused or unwanted, so the gap that it leaves says nothing of speed."""
+        self._published_s = None
+
+    def held_up(self, now_s: float) -> None:
+        """The node was late to take its inputs, so their bunching is not the camera's doing."""
+        self._held_up_s = now_s
 
     def _recent(self, now_s: float) -> tuple[list[Arrival], np.ndarray]:
-        """Arrivals, and outputs as rows of a time and a latency."""
+        """Arrivals, and outputs as rows of a time, a latency and the gap before it."""
         with self._lock:
             arrivals = [each for each in self._arrivals if now_s - each.at_s < _WINDOW_S]
             outputs = [each for each in self._outputs if now_s - each[0] < _WINDOW_S]
-        return arrivals, np.reshape(outputs, (-1, 2))
+        return arrivals, np.reshape(outputs, (-1, 3))
 
     def values(self, now_s: float) -> dict[str, str]:
         arrivals, outputs = self._recent(now_s)
@@ -76,7 +88,7 @@ class Rates:
     def warnings(self, now_s: float, may_blame_camera: bool = True) -> list[str]:
         arrivals, outputs = self._recent(now_s)
         found = [_too_slow(arrivals, outputs, may_blame_camera)]
-        if may_blame_camera:
+        if may_blame_camera and now_s - self._held_up_s > _WINDOW_S:
             found.append(_bursts(arrivals))
         return [text for text in found if text]
 
@@ -84,7 +96,7 @@ class Rates:
 def _too_slow(arrivals: list[Arrival], outputs: np.ndarray, may_blame_camera: bool) -> str | None:
     if len(outputs) < 2:
         return None
-    gap_s, latency_s = np.diff(outputs[:, 0]).max(), np.median(outputs[:, 1])
+    gap_s, latency_s = outputs[1:, 2].max(), np.median(outputs[:, 1])
     fix = "choose a lighter model or a lower resolution, or free some CPU"
     camera_gap_s = max((each.gap_s for each in arrivals[1:]), default=0)
     transit_s = np.median([each.transit_s or 0 for each in arrivals] or 0)

@@ -49,7 +49,7 @@ class SurfaceMap:
             outlets.add(name, SCAN_TYPE)
         self._tf = TfListener(node, self._on_tf)
         topic = node.resolve_topic_name("scan")
-        self._lidar = MatchingSubscription(node, LaserScan, topic, self._on_scan)
+        self.lidar = MatchingSubscription(node, LaserScan, topic, self._on_scan)
 
     @property
     def is_used(self) -> bool:
@@ -116,7 +116,7 @@ class SurfaceMap:
 
     def poll(self) -> None:
         self._tf.read()
-        self._lidar.rematch()
+        self.lidar.rematch()
 
     def report(self) -> dict[str, object]:
         """Called each second. Returns the values for the diagnostics."""
