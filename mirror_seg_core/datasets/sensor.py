@@ -128,6 +128,13 @@ def seen_through(sample: Sample, rng: np.random.Generator) -> np.ndarray:
     return depth
 
 
+def with_open_space(depth: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """The depth with its far part pushed farther, as through a doorway or across a hall."""
+    level = float(np.quantile(depth[depth > 0], rng.uniform(0.4, 0.9)))
+    beyond = 0.5 + 0.5 * np.tanh((depth / level - 1) / rng.uniform(0.02, 0.15))
+    return depth * (1 + rng.uniform(0.3, 2) * beyond)
+
+
 def without_returns(sample: Sample, rng: np.random.Generator) -> np.ndarray:
     """The depth with little or none of it on mirrors and glass, as time of flight often has it."""
     shape = sample.depth.shape

@@ -12,7 +12,7 @@ from torch.utils.data import Dataset
 from mirror_seg_core.datasets.layouts import find_records
 from mirror_seg_core.datasets.masks import foreground
 from mirror_seg_core.datasets.samples import Record, Sample
-from mirror_seg_core.datasets.sensor import degrade, seen_through, without_returns
+from mirror_seg_core.datasets.sensor import degrade, seen_through, with_open_space, without_returns
 from mirror_seg_core.errors import MirrorSegError
 from mirror_seg_core.training.recipe import Recipe
 from mirror_seg_core.training.views import PLAIN, View, Views
@@ -68,6 +68,9 @@ class Examples(Dataset[Batch]):
         rng = np.random.default_rng([recipe.seed, 1, index])
         record, number = self.views[self._order[position]]
         sample, frozen = self.source.get((record, number), rng)
+        opens = self.training and recipe.augmentation.open_space and record.true_depth is None
+        if opens and sample.depth.any() and rng.random() < recipe.augmentation.open_space:
+            sample = replace(sample, depth=with_open_space(sample.depth, rng))
         if self.source.makes_up_depth(record):
             kept = self.training and rng.random() < recipe.augmentation.made_up_depth
             sample = replace(sample, depth=seen_through(sample, rng) if kept else 0 * sample.depth)

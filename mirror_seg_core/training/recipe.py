@@ -70,6 +70,8 @@ class Augmentation(Strict):
     """Simulate depth holes and noise, anew for every draw."""
     no_return: Fraction = 0
     """Chance that mirrors and glass return next to no depth, anew for every draw."""
+    open_space: Fraction = 0
+    """Chance that a real frame's far part is pushed farther, so that a step alone is no mirror."""
     made_up_depth: Fraction = 0
     """Chance that a frame without depth gets an estimate, anew for every draw."""
 

@@ -155,7 +155,7 @@ def choose_views(recipe: Recipe, model: SegmentationModel) -> Views:
         backbone = model.get_submodule("backbone")
         weights = _fingerprint(backbone)
         tokens = weights, backbone.layers, backbone.class_token, recipe.cache_tokens
-        fixed = recipe.augmentation.model_dump(exclude={"sensor", "no_return"})
+        fixed = recipe.augmentation.model_dump(exclude={"sensor", "no_return", "open_space"})
         fixed["made_up_depth"] = bool(fixed["made_up_depth"])
         context = spec.input_size, spec.keep_aspect, spec.classes, fixed
         return TokenViews(recipe, ArrayCache("tokens", *tokens, *context))
