@@ -24,7 +24,16 @@ setup(
     license="Apache-2.0",
     python_requires=">=3.10",
     packages=find_packages(include=["mirror_seg_*"]),
-    package_data={"": ["weights/*.safetensors", "recipes/*.yaml", "*.html", "*.jpg", "*.mcap"]},
+    package_data={
+        "": [
+            "weights/*.safetensors",
+            "recipes/*.yaml",
+            "*.html",
+            "*.jpg",
+            "*.mcap",
+            "regression/*/*",
+        ]
+    },
     data_files=[
         ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),
         (f"share/{NAME}", ["package.xml"]),

@@ -30,6 +30,7 @@ for command in (
     deployment.prepare,
     deployment.export,
     deployment.bench,
+    research.finetune,
     research.train,
     research.evaluate,
     research.calibrate,

@@ -12,15 +12,18 @@ from mirror_seg_core.cli import options
 from mirror_seg_core.errors import MirrorSegError
 from mirror_seg_core.overlap import LANES
 
+Overrides = Annotated[
+    list[str] | None, Option("--set", help="Change the recipe, as in optimiser.rate=1e-4.")
+]
+Resume = Annotated[bool, Option("--resume", help="Go on from the last save in --out.")]
+
 
 def train(
     recipe: Annotated[str, Argument(help="A YAML file, or a shipped recipe such as finetune.")],
     data: Annotated[Path, Option(help="The folder that the recipe's paths start from.")],
     out: options.Out,
-    overrides: Annotated[
-        list[str] | None, Option("--set", help="Change the recipe, as in optimiser.rate=1e-4.")
-    ] = None,
-    resume: Annotated[bool, Option("--resume", help="Go on from the last save in --out.")] = False,
+    overrides: Overrides = None,
+    resume: Resume = False,
 ) -> None:
     """Train a model from a recipe."""
     from mirror_seg_core.training.recipe import load_recipe
@@ -31,6 +34,28 @@ def train(
 
     loop.train(checked, data, out, resume)
     typer.echo(f"The trained model is {out / 'last.safetensors'}")
+
+
+def finetune(
+    data: Annotated[Path, Argument(help="Your labelled frames.")],
+    out: options.Out,
+    model: options.Model = "default",
+    hold_out: Annotated[
+        float,
+        Option(min=0.01, max=0.9, help="The share of scenes or frames that judges the result."),
+    ] = 0.2,
+    overrides: Overrides = None,
+    resume: Resume = False,
+) -> None:
+    """Adapt a model to your own frames, and say whether that helped."""
+    from mirror_seg_core.training.recipe import load_recipe
+
+    own = [f"start_from={json.dumps(model, ensure_ascii=False)}", f"hold_out={hold_out}"]
+    recipe = load_recipe("finetune", [*own, *(overrides or ())])
+
+    from mirror_seg_core.training import finetuning
+
+    typer.echo(finetuning.finetune(recipe, data, out, resume).report())
 
 
 class Depth(str, Enum):

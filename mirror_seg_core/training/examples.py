@@ -18,10 +18,30 @@ from mirror_seg_core.training.recipe import Recipe
 from mirror_seg_core.training.views import PLAIN, View, Views
 
 Batch = dict[str, torch.Tensor]
+_FEWEST_SCENES = 4
+"""With fewer, holding out a whole scene would cost too many of the frames."""
 
 
 def _records(recipe: Recipe, path: Path) -> list[Record]:
     return find_records(path, recipe.model.classes, recipe.model.depth_scaling.kind)
+
+
+def split_records(recipe: Recipe, path: Path) -> tuple[list[Record], list[Record]]:
+    """A folder's frames to train on, and those to hold out. Names are taken to sort by time."""
+    records = _records(recipe, path)
+    if not recipe.hold_out:
+        return records, []
+    if len(records) < 2:
+        raise MirrorSegError(f"{path} has one labelled frame, so none can be held out; add more.")
+    scenes = [r.name.rpartition("/")[0] or r.group or r.name for r in records]
+    if len(set(scenes)) < _FEWEST_SCENES:
+        scenes = [record.name for record in records]
+    distinct = list(dict.fromkeys(scenes))
+    count = np.clip(round(recipe.hold_out * len(distinct)), 1, len(distinct) - 1)
+    last = set(distinct[-count:])
+    held_out = [record for record, scene in zip(records, scenes, strict=True) if scene in last]
+    names = {record.name for record in held_out}
+    return [record for record in records if record.name not in names], held_out
 
 
 def training_views(recipe: Recipe, root: Path) -> list[View]:
@@ -29,7 +49,7 @@ def training_views(recipe: Recipe, root: Path) -> list[View]:
     views: list[View] = []
     any_foreground = False
     for source in recipe.train:
-        records = _records(recipe, root / source.path)
+        records, _ = split_records(recipe, root / source.path)
         if source.tag and not (records := [r for r in records if source.tag in r.tags]):
             raise MirrorSegError(
                 f"No frame of {source.path} has the tag {source.tag}; add it to index.csv."

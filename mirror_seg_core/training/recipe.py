@@ -111,6 +111,8 @@ class Recipe(Strict):
     start_from: str | None = None
     """A checkpoint or a shipped model, which gives the first weights and the `model` section."""
     train: tuple[Source, ...] = Field(min_length=1)
+    hold_out: float = Field(default=0, ge=0, lt=1)
+    """This share of each folder is not trained on: its last scenes, or else its last frames."""
     validation: str | None = None
     augmentation: Augmentation = Augmentation()
     loss: Loss = Loss()
