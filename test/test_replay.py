@@ -230,7 +230,7 @@ def test_replay_writes_what_the_pipeline_gives(real_bag, mirror_frames, segmente
         assert np.array_equal(decode_distances(message), expected.repaired_depth)
 
     page = (tmp_path / "report.html").read_text()
-    assert "&lt;b&gt;bag" in page and "<b>" not in page and page.count("data:image/jpeg") == 3
+    assert "&lt;b&gt;bag" in page and "<b>" not in page and "Sightings: " in page
     assert cv2.VideoCapture(str(tmp_path / "overlay.mp4")).get(cv2.CAP_PROP_FRAME_COUNT) == 3
     assert len(find_records(tmp_path / "frames", ("background", "mirror"))) == 3
 

@@ -14,8 +14,10 @@ from typing import Any
 from mirror_seg_core.bags.camera import RecordedCamera
 from mirror_seg_core.bags.export import EveryNthExport, FrameWriter, VariedExport
 from mirror_seg_core.bags.playback import Playback, ReplayedFrame, ReplayedScan
+from mirror_seg_core.bags.report import render_report
 from mirror_seg_core.bags.sinks import OutputBag, OverlayVideo, Sink
 from mirror_seg_core.bags.summary import Tally
+from mirror_seg_core.bags.survey import Survey
 from mirror_seg_core.bags.timeline import Timeline
 from mirror_seg_core.bags.topics import scan_topics
 from mirror_seg_core.bags.truth import open_truth
@@ -63,12 +65,14 @@ def replay(
     scan_topic = _scan_topic(camera, options.scan_topic)
     playback = Playback(stream, camera.problems, options.detect_rate_hz)
     tally = Tally(open_truth(options.truth, camera) if options.truth else None)
+    survey = Survey(stream.segmenter.detector)
     with results.staging() as out:
         with ExitStack() as stack:
             sinks = [
                 stack.enter_context(closing(sink)) for sink in _sinks(out, camera, stream, options)
             ]
-            _feed([*sinks, tally], playback(Timeline(camera, stream, scan_topic)), camera.expected)
+            events = playback(Timeline(camera, stream, scan_topic))
+            _feed([*sinks, tally, survey], events, camera.expected)
         if not len(tally):
             raise MirrorSegError(_why_nothing(camera, playback))
         if playback.located and stream.tracker.world_frame:
@@ -81,7 +85,8 @@ def replay(
                 "No true mask matched a frame; name masks as --export-every does."
             ] = 1
         (out / "summary.json").write_text(json.dumps(summary, indent=1))
-        (out / "report.html").write_text(tally.page(summary), "utf-8")
+        page = render_report(summary, tally, survey, stream.tracker, out / "surfaces.yaml")
+        (out / "report.html").write_text(page, "utf-8")
     return summary
 
 

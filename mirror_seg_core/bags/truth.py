@@ -2,18 +2,27 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
 
-from mirror_seg_core.bags.camera import RecordedCamera
+from mirror_seg_core.bags.camera import Problems, RecordedCamera
 from mirror_seg_core.bags.reading import Recording
 from mirror_seg_core.bags.serialisation import deserialise
-from mirror_seg_core.datasets.masks import read_binary
+from mirror_seg_core.datasets.labels.choice import origin_warnings
+from mirror_seg_core.datasets.labels.cvat import LABEL_MAP
+from mirror_seg_core.datasets.labels.drawing import BACKGROUND
+from mirror_seg_core.datasets.layouts import find_records
+from mirror_seg_core.datasets.masks import IGNORE, read_binary
+from mirror_seg_core.datasets.samples import Record
 from mirror_seg_core.errors import MirrorSegError
 from mirror_seg_core.files import files_by_stem
+from mirror_seg_core.geometry.surfaces import GLASS, MIRROR
 from mirror_seg_core.messages.decoding import decode_rgb
 from mirror_seg_core.messages.images import stamp_ns
+
+_LABELLING_TOOLS_FILES = ("image/*.json", "annotations/*.json", LABEL_MAP)
 
 
 def frame_name(index: int, stamp: int) -> str:
@@ -24,16 +33,30 @@ def frame_name(index: int, stamp: int) -> str:
 class FolderTruth:
     """Masks named as exported frames are, or by the stamp in nanoseconds, or by frame number."""
 
-    def __init__(self, folder: Path) -> None:
-        files = files_by_stem(folder / "mask") or files_by_stem(folder)
-        self.files = {name.lstrip("0"): path for name, path in files.items()}
-        if not files:
+    def __init__(self, folder: Path, problems: Problems) -> None:
+        labels: Mapping[str, Record | Path]
+        if any(any(folder.glob(pattern)) for pattern in _LABELLING_TOOLS_FILES):
+            records = find_records(folder, (BACKGROUND, MIRROR, GLASS))
+            # An exported frame whose mask was removed is not meant to be scored.
+            records = [each for each in records if not (each.drawn and each.origin)]
+            labels = {record.name: record for record in records}
+            for text in origin_warnings(records):
+                problems.add(text)
+        else:
+            labels = files_by_stem(folder / "mask") or files_by_stem(folder)
+        self._labels = {name.lstrip("0"): each for name, each in labels.items()}
+        if not labels:
             raise MirrorSegError(f"No masks in {folder}; check --truth.")
 
     def find(self, index: int, stamp: int) -> np.ndarray | None:
+        """1 on a mirror. Glass and undecided pixels are `IGNORE`."""
         for name in (frame_name(index, stamp), str(stamp), str(index)):
-            if path := self.files.get(name.lstrip("0")):
-                return read_binary(path)
+            found = self._labels.get(name.lstrip("0"))
+            if isinstance(found, Path):
+                return read_binary(found)
+            if found:
+                labels = found.read_labels()
+                return np.where(labels > 1, np.uint8(IGNORE), labels)
         return None
 
 
@@ -59,5 +82,5 @@ class TopicTruth:
 def open_truth(source: str, camera: RecordedCamera) -> FolderTruth | TopicTruth:
     """`source` is a folder or a topic."""
     if Path(source).is_dir():
-        return FolderTruth(Path(source))
+        return FolderTruth(Path(source), camera.problems)
     return TopicTruth(camera.recording, source, camera.pairer.tolerance_ns)

@@ -10,6 +10,8 @@ from mirror_seg_core.frame import Frame, Pose
 _OTHER_PLACE_M, _OTHER_HEADING_RAD, _OTHER_GREY = 0.3, 0.25, 20.0
 """A frame is a near-copy of another unless it differs by about one of these."""
 _GRID = (8, 6)
+_POWER = 4
+"""Nearness falls with this power of the distance, so the few nearest frames decide."""
 _BETTER_BY = 1.2
 """A near-copy replaces a chosen frame that is worth this much less."""
 
@@ -25,38 +27,38 @@ def describe(frame: Frame, pose: Pose | None) -> np.ndarray:
 
 
 class VariedChoice:
-    """Keeps at most `size`. When full, the one goes whose worth, times its distance to the most
-    similar other one, is least."""
+    """Keeps at most `size`. When full, the one goes whose worth, times its distance to the others,
+    is least."""
 
     def __init__(self, size: int) -> None:
         self._size = size
         self.names: list[str] = []
         self._points: list[np.ndarray] = []
         self._worths: list[float] = []
-        self._gaps = np.empty(0)
-        """From each to the most similar other one."""
+        self._crowding = np.empty(0)
+        """For each, the sum of its nearness to the others."""
 
     def offer(self, name: str, point: np.ndarray, worth: float) -> list[str]:
         """The names that are not or no longer chosen, which may include this one."""
-        copies = np.flatnonzero(self._distances(point) < 1).tolist()
-        if any(worth < _BETTER_BY * self._worths[k] for k in copies):
+        copies = np.flatnonzero(self._nearness(point) > 1).tolist()
+        if any(worth <= _BETTER_BY * self._worths[k] for k in copies):
             return [name]
         dropped = [self._remove(k) for k in reversed(copies)]
-        distances = self._distances(point)
-        self._gaps = np.append(np.minimum(self._gaps, distances), distances.min(initial=np.inf))
+        nearness = self._nearness(point)
+        self._crowding = np.append(self._crowding + nearness, nearness.sum())
         self.names.append(name)
         self._points.append(point)
         self._worths.append(worth)
         if len(self.names) > self._size:
-            dropped.append(self._remove(int(np.argmin(self._gaps * self._worths))))
+            scores = self._worths / np.maximum(self._crowding, 1e-12) ** (1 / _POWER)
+            dropped.append(self._remove(int(scores.argmin())))
         return dropped
 
-    def _distances(self, point: np.ndarray) -> np.ndarray:
-        return np.linalg.norm(np.reshape(self._points, (-1, len(point))) - point, axis=1)
+    def _nearness(self, point: np.ndarray) -> np.ndarray:
+        distances = np.linalg.norm(np.reshape(self._points, (-1, len(point))) - point, axis=1)
+        return np.maximum(distances, 1e-3) ** -_POWER
 
     def _remove(self, index: int) -> str:
         point, _ = self._points.pop(index), self._worths.pop(index)
-        self._gaps = np.delete(self._gaps, index)
-        for k in np.flatnonzero(self._distances(point) <= self._gaps + 1e-9):
-            self._gaps[k] = np.delete(self._distances(self._points[k]), k).min(initial=np.inf)
+        self._crowding = np.delete(self._crowding, index) - self._nearness(point)
         return self.names.pop(index)

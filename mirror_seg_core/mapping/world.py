@@ -145,12 +145,12 @@ class World:
             tracks = list(known.tracks.values())
             centres = np.reshape([track.rectangle.corners.mean(0) for track in tracks], (-1, 3))
             for opening in openings:
-                for k in np.flatnonzero(_lie_in(centres, opening.corners)):
+                for k in np.flatnonzero(lie_in(centres, opening.corners)):
                     known.tracks.pop(tracks[k].id, None)
         known.publish()
 
 
-def _lie_in(points: np.ndarray, opening: np.ndarray) -> np.ndarray:
+def lie_in(points: np.ndarray, opening: np.ndarray) -> np.ndarray:
     rectangle = Rectangle.around(opening, plane_of(opening)[0], UP)
     local = rectangle.local(points)
     within = (local[:, :2] > rectangle.bounds[:2]) & (local[:, :2] < rectangle.bounds[2:])

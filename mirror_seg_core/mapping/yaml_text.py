@@ -140,23 +140,33 @@ def with_items(text: str, root: Node, key: str, remove: set[int], add: Sequence[
     if not items and not root.bracketed:
         text = _with_lines(text, listed.end, [f"{indent}- {item}" for item in add])
         return text[: listed.start].rstrip(" ") + _comments(text, listed) + text[listed.end :]
+    each = removals(text, root, key)
     if listed.bracketed:
         opening = text.index("[", listed.start) + 1
         edits = [(opening, opening, "".join(f"{_newline(text)}{indent}{item}," for item in add))]
-        edits += [_bracketed_removal(text, items[index]) for index in sorted(remove)]
-        return _edited(text, edits)
+        return _edited(text, edits + [each[index] for index in sorted(remove)])
+    indent = text[each[-1][0] : text.index("-", each[-1][0])]
+    text = _with_lines(text, items[-1].end, [f"{indent}- {item}" for item in add])
+    return _edited(text, [each[index] for index in sorted(remove)])
 
+
+def removals(text: str, root: Node, key: str) -> list[tuple[int, int, str]]:
+    """For each item of the top-level list `key`, the (start, end, replacement) that removes it."""
+    assert isinstance(root.value, dict)
+    listed = root.value[key]
+    items = listed.value if isinstance(listed.value, list) else []
+    if listed.bracketed:
+        return [_bracketed_removal(text, item) for item in items]
     dash = re.compile(r"^( *)-", re.MULTILINE)
     edits, position = [], root.keys[key].end
-    for index, item in enumerate(items):
+    for item in items:
         found = dash.search(text, position)
         assert found
-        indent, position = found[1], _line_end(text, item.end)
-        if index in remove:
-            comments = COMMENT.findall(text, found.start(), position)
-            kept = "".join(f"{indent}{comment}{_newline(text)}" for comment in comments)
-            edits.append((found.start(), position, kept))
-    return _edited(_with_lines(text, items[-1].end, [f"{indent}- {item}" for item in add]), edits)
+        position = _line_end(text, item.end)
+        comments = COMMENT.findall(text, found.start(), position)
+        kept = "".join(f"{found[1]}{comment}{_newline(text)}" for comment in comments)
+        edits.append((found.start(), position, kept))
+    return edits
 
 
 def _bracketed_removal(text: str, item: Node) -> tuple[int, int, str]:

@@ -13,6 +13,7 @@ from mirror_seg_core.geometry.surfaces import Surface
 from mirror_seg_core.messages.overlay import overlay
 from mirror_seg_core.result import Result
 
+SURFACE_COLOURS = {"mirror": (255, 0, 200), "glass": (0, 190, 190)}
 _FARTHEST_M = 8
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from mirror_seg_core.frame import Scan
 from mirror_seg_core.geometry.surfaces import Surface
-from mirror_seg_core.reports.pictures import side_by_side
+from mirror_seg_core.reports.pictures import SURFACE_COLOURS, side_by_side
 
 _LONGEST_BEAM_M = 8.0
 """A longer beam clears this far, and marks nothing."""
@@ -18,7 +18,6 @@ _MOST_CELLS = 2048
 _OCCUPIED_SHARE, _FEWEST_HITS = 0.25, 2
 """A cell is occupied if a beam ended in it in this share of the scans that reached it."""
 _UNKNOWN, _FREE, _OCCUPIED, _PATH = (205, 205, 205), (255, 255, 255), (0, 0, 0), (30, 110, 230)
-_SURFACE_COLOURS = {"mirror": (255, 0, 200), "glass": (0, 190, 190)}
 
 
 class LidarMap:
@@ -87,13 +86,15 @@ class LidarMap:
         """The centres (n, 2) of the cells that a beam has reached."""
         return self._centres(self._counts[..., 1] > 0)
 
-    def draw(self, to_pixels: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+    def draw(
+        self, to_pixels: np.ndarray, size: tuple[int, int], with_path: bool = True
+    ) -> np.ndarray:
         """RGB of this (width, height). `to_pixels` (2, 3) takes the world's x and y to it."""
         colours = np.full((*np.maximum(self._counts.shape[:2], 1), 3), _UNKNOWN, np.uint8)
         if self._counts.size:
             colours[self._counts[..., 1] > 0] = _FREE
             colours[self._is_occupied] = _OCCUPIED
-            colours[self._counts[..., 2] > 0] = _PATH
+            colours[(self._counts[..., 2] > 0) & with_path] = _PATH
         x, y = self._corner + self.cell_m / 2
         to_world = np.array([[self.cell_m, 0, x], [0, self.cell_m, y], [0, 0, 1]])
         return cv2.warpAffine(
@@ -119,6 +120,6 @@ def top_view(
     last = next(reversed(panels.values()))
     for surface in surfaces:
         outline = np.rint(surface.outline[:, :2] @ to_pixels[:, :2].T + to_pixels[:, 2])
-        colour = _SURFACE_COLOURS[getattr(surface, "kind", "mirror")]
+        colour = SURFACE_COLOURS[surface.kind]
         cv2.polylines(last, [outline.astype(np.int32)], True, colour, 2, cv2.LINE_AA)
     return side_by_side(panels, height)
