@@ -28,7 +28,9 @@ setup(
         "": [
             "weights/*.safetensors",
             "recipes/*.yaml",
+            "*.css",
             "*.html",
+            "*.js",
             "*.jpg",
             "*.mcap",
             "regression/*/*",

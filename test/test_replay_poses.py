@@ -66,7 +66,10 @@ def tf_rows(delay_s=0.0):
 
 def run(folder, rows, world_frame=None, map_file=None, **options):
     folder.mkdir(exist_ok=True)
-    bag, options = write_mcap(folder / "in.mcap", rows), replay.Options(**options)
+    bag, options = (
+        write_mcap(folder / "in.mcap", rows),
+        replay.Options(map_file=map_file, **options),
+    )
     stream = Stream(keyed_segmenter(), Tracker(), poses=Poses(world_frame))
     if map_file:
         stream.tracker.load(map_file)

@@ -105,7 +105,7 @@ class ProjectedLabels:
             masks[UNDECIDED] |= outline & ~shown & ~in_front
             if shown.any():
                 around = within(shown, max(focal_px * _OUTLINE_ERROR_M / range_m, band_px))
-                beyond = is_hole | compare_depths(metres, np.float32(range_m)).passed
+                beyond = is_hole | compare_depths(metres, np.array(range_m, np.float32)).passed
                 edge = within(shown, band_px) & within(~outline, band_px)
                 masks[UNDECIDED] |= edge | (around & beyond & (nearest == np.inf))
             explained |= outline & (not is_hidden)

@@ -13,7 +13,7 @@ _GRID = (8, 6)
 _POWER = 4
 """Nearness falls with this power of the distance, so the few nearest frames decide."""
 _BETTER_BY = 1.2
-"""A near-copy replaces a chosen frame that is worth this much less."""
+"""A new frame replaces a chosen one only if it is this much better."""
 
 
 def describe(frame: Frame, pose: Pose | None) -> np.ndarray:
@@ -51,6 +51,7 @@ class VariedChoice:
         self._worths.append(worth)
         if len(self.names) > self._size:
             scores = self._worths / np.maximum(self._crowding, 1e-12) ** (1 / _POWER)
+            scores[-1] /= _BETTER_BY  # Else each frame would displace the one before it.
             dropped.append(self._remove(int(scores.argmin())))
         return dropped
 
