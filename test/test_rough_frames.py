@@ -9,7 +9,7 @@ from helpers import iou
 
 from mirror_seg_core import Intrinsics, MirrorSegError, MirrorSegmenter, Tracker, repair_depth
 from mirror_seg_core.detection.detector import Detector
-from mirror_seg_core.detection.quality import why_blind
+from mirror_seg_core.detection.quality import measure_quality
 from mirror_seg_core.files import read_rgb
 from mirror_seg_core.frame import Frame
 from mirror_seg_core.timing.clip import clip_frames
@@ -93,7 +93,7 @@ def test_real_rooms_can_be_judged_unless_they_are_dark_or_blurred(data):
         (lambda rgb: cv2.add(rgb, (215,) * 3), "overexposed"),
         (lambda rgb: cv2.blur(rgb, (31, 1)), "blurred"),
     ):
-        assert {why_blind(Frame(spoil(rgb)).thumbnail) for rgb in pictures} == {cause}
+        assert {measure_quality(Frame(spoil(rgb)).thumbnail).blind for rgb in pictures} == {cause}
 
 
 @pytest.mark.parametrize(("dtype", "unit"), [(np.uint16, 0.0002), (np.float32, 0.001)])

@@ -11,7 +11,7 @@ import numpy as np
 from mirror_seg_core.detection.masks import decide
 from mirror_seg_core.detection.orientation import checked_rotation, find_upright, rotate
 from mirror_seg_core.detection.predictor import Predictor
-from mirror_seg_core.detection.quality import why_blind
+from mirror_seg_core.detection.quality import Quality, measure_quality
 from mirror_seg_core.errors import MirrorSegError
 from mirror_seg_core.frame import Frame
 from mirror_seg_core.geometry.planes.axes import Gravity
@@ -33,13 +33,18 @@ class Response:
     threshold: float
     extent_ratio: float
 
+    @property
+    def extent(self) -> float:
+        """The probability at a region's edge."""
+        return self.threshold * self.extent_ratio
+
     def mask(self, size: tuple[int, int]) -> np.ndarray:
         return decide(self.probability, size, self.threshold, self.extent_ratio)
 
     def faint_mask(self, size: tuple[int, int]) -> np.ndarray | None:
         """The regions that just miss the threshold, if there are any."""
         threshold, own_size = self.threshold, self.probability.shape[::-1]
-        extent = threshold * self.extent_ratio
+        extent = self.extent
         core = max(_FAINT_ODDS * threshold / (1 - threshold + _FAINT_ODDS * threshold), extent)
         rest = self.probability * ~self.mask(own_size)
         return decide(rest, size, core, extent / core) if rest.max() > core > 0 else None
@@ -51,10 +56,14 @@ class Detections:
     responses: dict[str, Response]
     """By kind of surface."""
     gravity: Gravity
-    blind: str | None
-    """Why the network cannot judge this frame, such as "too dark"."""
+    quality: Quality
     regions: list[Region]
     """Empty without depth."""
+
+    @property
+    def blind(self) -> str | None:
+        """Why the network cannot judge this frame, such as "too dark"."""
+        return self.quality.blind
 
     @property
     def probability(self) -> np.ndarray:
@@ -111,7 +120,7 @@ class Detector:
         rotation, gravity = find_upright(frame.rotation or self.rotation, frame.pose)
         upright_depth = None if depth is None else rotate(depth, rotation)
         inputs = self.predictor.inputs(rotate(frame.rgb, rotation), upright_depth)
-        blind = why_blind(frame.thumbnail)
+        quality = measure_quality(frame.thumbnail)
         self.on_stage("inputs")
         per_class = self.predictor.run(*inputs)
         self.on_stage("network")
@@ -123,4 +132,4 @@ class Detector:
                 mask = responses[kind].mask(depth.shape[::-1])
                 regions += fit_regions(depth, mask, frame.intrinsics, kind, gravity)
         self.on_stage("planes")
-        return Detections(frame, responses, gravity, blind, regions)
+        return Detections(frame, responses, gravity, quality, regions)

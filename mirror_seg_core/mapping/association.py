@@ -125,11 +125,12 @@ def shows(sightings: Sequence[Sighting], appearance: Appearance) -> bool:
     )
 
 
-def covers(sightings: Sequence[Sighting], appearance: Appearance) -> bool:
-    """Whether every cell of the surface where depth is fooled lies in or beside these matches."""
-    flagged = appearance.view.around(np.logical_or.reduce([each.cells for each in sightings]), 1)
-    depths = appearance.depths
-    return not (appearance.cells & ~(flagged | depths.solid | depths.hidden)).any()
+def fooled_and_unflagged(sightings: Sequence[Sighting], appearance: Appearance) -> np.ndarray:
+    """The cells that memory would add to these matches: depth passes through, or is missing."""
+    cells = appearance.cells & ~(appearance.depths.solid | appearance.depths.hidden)
+    for sighting in sightings:
+        cells &= ~appearance.view.around(sighting.cells, 1)
+    return cells
 
 
 def outside_openings(region: Region, view: View, openings: np.ndarray) -> Region | None:

@@ -9,6 +9,7 @@ LIFETIME_S = 8.0
 _MISSED_S, _MISSED_PER_SEEN = (0.5, 5.0), 2.0
 """Such a surface goes sooner if good views do not show it, for this multiple of the time for which
 it was detected, within these limits."""
+_BRIDGED_S = 0.3
 _CHANGED_S = 1.0
 """So long a surface must look changed before it counts as opened or taken away."""
 _VIEWPOINT_M, _VIEWPOINT_SHARE = 0.3, 0.15
@@ -58,6 +59,10 @@ class Belief:
     @property
     def has_changed(self) -> bool:
         return self._changed_for_s >= _CHANGED_S
+
+    def is_bridged(self, now_s: float, frame_s: float) -> bool:
+        """Whether a miss is too brief to mean anything. One frame always is, however long."""
+        return self.is_established and now_s - self.supported_s <= max(_BRIDGED_S, 1.01 * frame_s)
 
     def has_lapsed(self, now_s: float) -> bool:
         patience = min(max(_MISSED_PER_SEEN * self._seen_for_s, _MISSED_S[0]), _MISSED_S[1])

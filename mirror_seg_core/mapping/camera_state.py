@@ -62,8 +62,8 @@ class CameraState:
         self.placement: Placement | None = None
         """Likewise."""
         self.look: Look | None = None
-        self.held: dict[int, float] = {}
-        """From the last `Outcome`."""
+        self.outcome = Outcome()
+        """Of the last look that could be placed."""
         self._stale = StaleMarks()
         self._cleared_s = math.inf
 
@@ -78,7 +78,7 @@ class CameraState:
         intrinsics = intrinsics_or_usual(frame.intrinsics, depth.shape)
         surfaces, quads = index.in_view(placement.to_world, intrinsics, depth.shape)
         is_sure = [placement.map.is_lasting and s.state != "tentative" for s in surfaces]
-        is_held = [surface.id in self.held for surface in surfaces]
+        is_held = [surface.id in self.outcome.held for surface in surfaces]
         blocking = [
             s for s, sure, held in zip(surfaces, is_sure, is_held, strict=True) if held > sure
         ]
@@ -87,11 +87,17 @@ class CameraState:
             surfaces, quads = [surfaces[k] for k in kept], quads[kept]
         sighted = [pair for pair in outcome.regions if pair[1] not in index.refuted]
         hits += project_surfaces(
-            surfaces, quads, sighted, outcome.covered, depth, intrinsics, placement.to_world
+            surfaces,
+            quads,
+            sighted,
+            outcome.covered | self.outcome.doubted,
+            depth,
+            intrinsics,
+            placement.to_world,
         )
         if not blocking:
             return Hits(hits, newest)
-        metres, kind = min((self.held[surface.id], surface.kind) for surface in blocking)
+        metres, kind = min((self.outcome.held[surface.id], surface.kind) for surface in blocking)
         return Hits(hits, newest, {"held": _HELD.format(metres=metres, kind=kind)})
 
     def clouds(
@@ -110,6 +116,11 @@ class CameraState:
         if placement.map.is_lasting:
             obstacles.append(points_on(quads, down))
             self._stale.note(surfaces, index)
+        elif doubted := [k for k, each in enumerate(surfaces) if each.id in self.outcome.doubted]:
+            remembered = points_on(quads[doubted], down)
+            obstacles.append(
+                remembered[(remembered @ frustum(intrinsics, mask.shape).T > 0).all(1)]
+            )
         seconds, self._cleared_s = frame.stamp_s - self._cleared_s, frame.stamp_s
         if look and self._may_clear(frame, placement, look):
             ends, on_surface = column_ends(points, on_mirror)

@@ -13,7 +13,7 @@ from functools import lru_cache
 import cv2
 import numpy as np
 
-from mirror_seg_core.detection.quality import why_blind
+from mirror_seg_core.detection.quality import measure_quality
 from mirror_seg_core.frame import Frame, intrinsics_or_usual
 from mirror_seg_core.geometry.depth import to_inverse
 from mirror_seg_core.geometry.patches import find_patches
@@ -73,7 +73,7 @@ class _Images:
         gain = _CONTRAST / (deviation + _NOISE_LEVELS)
         self.grey = cv2.addWeighted(grey, gain, grey, 0, 128 - gain * mean)
         self.blurred = cv2.blur(self.grey, (5, 5))
-        self.has_colour = deviation > _NOISE_LEVELS and not why_blind(grey)
+        self.has_colour = deviation > _NOISE_LEVELS and not measure_quality(grey).blind
         self.intrinsics = intrinsics_or_usual(frame.intrinsics, self.depth.shape)
         matrix = self.intrinsics.matrix
         self._focal, self._centre = matrix.diagonal()[:2, None], matrix[:2, 2:]

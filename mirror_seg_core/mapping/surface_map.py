@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 import cv2
 import numpy as np
 
-from mirror_seg_core.detection.detector import Detections
+from mirror_seg_core.detection.detector import Detections, Response
 from mirror_seg_core.frame import Scan
 from mirror_seg_core.geometry.rays import cast, in_view
 from mirror_seg_core.geometry.region import Region
@@ -22,7 +22,7 @@ from mirror_seg_core.mapping.appearance import Appearance
 from mirror_seg_core.mapping.association import (
     Sighting,
     best_match,
-    covers,
+    fooled_and_unflagged,
     outside_openings,
     shows,
 )
@@ -36,6 +36,8 @@ _LONGEST_STEP_S = 2.5
 _LONGEST_EVIDENCE_S = 0.5
 """One frame counts as at most this long, so that at a low rate it still decides nothing alone."""
 _RECENT_S = 2.5
+_PLAUSIBLE = 0.2
+"""The mean probability below which the network plainly denies part of a surface."""
 _GUESS_S = 1.0
 """For so long a guessed surface outlives its detection."""
 
@@ -50,6 +52,9 @@ class Outcome:
     """The metres to each surface, by id, that the camera faces but cannot judge."""
     covered: set[int] = field(default_factory=set)
     """The ids of those to which memory has nothing to add in this frame."""
+    doubted: set[int] = field(default_factory=set)
+    """Of those that are not sure, and that the network plainly denies. Until it sees them again they
+    stay out of the images, though not out of the clouds and scans."""
 
 
 class SurfaceMap:
@@ -75,7 +80,6 @@ class SurfaceMap:
         """`scan` is the newest, with its pose in this map's frame."""
         camera = detections.frame.camera
         elapsed_s = self._advance(camera, detections.frame.stamp_s)
-        seconds = min(elapsed_s, _LONGEST_EVIDENCE_S)
         if not detections.blind:
             oldest_s = math.inf if detections.regions else self.now_s - _GUESS_S
             guesses = (track for track in self.tracks.values() if track.guessed_by == camera)
@@ -85,30 +89,10 @@ class SurfaceMap:
 
         outcome = Outcome()
         for appearance in appearances:
-            number = appearance.surface.id
-            sightings, track = matched.get(number, []), self.tracks.get(number)
-            outcome.regions.extend((sighting.region, number) for sighting in sightings)
-            if sightings and covers(sightings, appearance):
-                outcome.covered.add(number)
-            if track is None:
-                continue
-            if not shows(sightings, appearance):
-                sightings = []
-            if detections.blind:
-                track.belief.unjudged(elapsed_s)
-            elif sightings:
-                track.detected(sightings, appearance, self.now_s, seconds)
-                if track.belief.confirmed:
-                    self.lost_until_s = -math.inf
-            elif self._is_judged(track):
-                denial = _denial(detections, appearance)
-                track.undetected(appearance, denial, seconds, elapsed_s)
-            if not sightings and (detections.blind or track.is_too_near(appearance)):
-                outcome.held[number] = appearance.distance_m
+            sightings = matched.get(appearance.surface.id, [])
+            self._weigh(appearance, sightings, detections, elapsed_s, outcome)
         for sighting in unmatched:
-            if not sighting.is_faint or (
-                self.is_lasting and self.symmetry.confirms(sighting, scan, self.now_s)
-            ):
+            if not sighting.is_faint:
                 outcome.regions.append((sighting.region, self._add(sighting, detections)))
 
         nearby = self._nearby(view)
@@ -187,7 +171,7 @@ class SurfaceMap:
     ) -> tuple[dict[int, list[Sighting]], list[Sighting]]:
         """The sightings of each known surface, by id, and those of none."""
         regions = [(region, False) for region in detections.regions]
-        if not detections.blind and (appearances or self.is_lasting):
+        if not detections.blind and appearances:
             regions += [(region, True) for region in detections.faint_regions]
         openings = transform_points(view.to_camera, self.openings)
         openings = openings[in_view(openings, view.intrinsics, view.depth.shape)]
@@ -206,10 +190,50 @@ class SurfaceMap:
                     (matched[match.surface.id] if match else unmatched).append(sighting)
         return matched, unmatched
 
+    def _weigh(
+        self,
+        appearance: Appearance,
+        sightings: list[Sighting],
+        detections: Detections,
+        elapsed_s: float,
+        outcome: Outcome,
+    ) -> None:
+        """One known surface in view, with the `sightings` that were matched to it."""
+        number, seconds = appearance.surface.id, min(elapsed_s, _LONGEST_EVIDENCE_S)
+        sure = [sighting for sighting in sightings if not sighting.is_faint]
+        outcome.regions.extend((sighting.region, number) for sighting in sure)
+        unflagged = fooled_and_unflagged(sure, appearance)
+        if sure and not unflagged.any():
+            outcome.covered.add(number)
+        if (track := self.tracks.get(number)) is None:
+            return
+        response, view = detections.responses.get(track.kind), appearance.view
+        is_seen = shows(sightings, appearance)
+        if detections.blind or (not is_seen and track.is_dimmed_in(detections.quality)):
+            track.belief.unjudged(elapsed_s)
+            outcome.held[number] = appearance.distance_m
+            return
+        if is_seen:
+            track.detected(sightings, appearance, detections.quality, self.now_s, seconds)
+            if track.belief.confirmed:
+                self.lost_until_s = -math.inf
+        elif response and self._is_judged(track):
+            clear = appearance.cells & ~appearance.depths.hidden
+            denial = 1 - _mean_probability(response, view, clear) / max(response.extent, 1e-3)
+            track.undetected(appearance, max(denial, 0), seconds, elapsed_s)
+        if track.is_too_near(appearance):
+            if not is_seen:
+                outcome.held[number] = appearance.distance_m
+        elif response and number not in outcome.covered and not self._is_sure(track):
+            is_bridged = not sure and track.belief.is_bridged(self.now_s, elapsed_s)
+            if not is_bridged and _mean_probability(response, view, unflagged) < _PLAUSIBLE:
+                (outcome.covered if sure else outcome.doubted).add(number)
+
     def _add(self, sighting: Sighting, detections: Detections) -> int:
         if sighting.rectangle is None:
             return 0
         track = Track.from_sighting(next(self.ids), sighting, sighting.rectangle, self.now_s)
+        track.quality = detections.quality
         if sighting.is_guess or detections.blind:
             track.guessed_by = detections.frame.camera
         self.tracks[track.id] = track
@@ -222,10 +246,12 @@ class SurfaceMap:
     def _is_judged(self, track: Track) -> bool:
         return not track.belief.confirmed or self.now_s > self.lost_until_s
 
+    def _is_sure(self, track: Track) -> bool:
+        return track.belief.confirmed and self.is_lasting
+
     def _is_over(self, track: Track) -> bool:
         belief = track.belief
-        is_safe = belief.confirmed and self.is_lasting
-        return belief.has_changed or (not is_safe and belief.has_lapsed(self.now_s))
+        return belief.has_changed or (not self._is_sure(track) and belief.has_lapsed(self.now_s))
 
     def _remove(self, tracks: list[Track]) -> None:
         for track in tracks:
@@ -243,12 +269,6 @@ class SurfaceMap:
         return merged
 
 
-def _denial(detections: Detections, appearance: Appearance) -> float:
-    """From 0 to 1: how sure the network is that the surface is not there."""
-    response = detections.responses.get(appearance.surface.kind)
-    if response is None:
-        return 0.0
-    probability = cv2.resize(response.probability, appearance.view.shape[::-1]).ravel()
-    clear = appearance.cells & ~appearance.depths.hidden
-    extent = max(response.threshold * response.extent_ratio, 1e-3)
-    return max(1 - float(probability[clear].mean()) / extent, 0.0) if clear.any() else 0.0
+def _mean_probability(response: Response, view: View, cells: np.ndarray) -> float:
+    probability = cv2.resize(response.probability, view.shape[::-1]).ravel()[cells]
+    return float(probability.sum()) / len(probability) if len(probability) else 1.0

@@ -14,12 +14,11 @@ from mirror_seg_core.geometry.depth_rules import beam_lengths
 from mirror_seg_core.geometry.rays import first_hit
 from mirror_seg_core.geometry.rigid import invert, transform_points
 from mirror_seg_core.geometry.surfaces import MIRROR
-from mirror_seg_core.mapping.appearance import Appearance, plane_depths
-from mirror_seg_core.mapping.association import Sighting
+from mirror_seg_core.mapping.appearance import Appearance
 from mirror_seg_core.mapping.fold import Fold, LocalMap
 from mirror_seg_core.mapping.rectangle import LEFT, RIGHT, Rectangle
 from mirror_seg_core.mapping.track import Track
-from mirror_seg_core.mapping.view import View, compare_depths
+from mirror_seg_core.mapping.view import View
 
 _EVERY_S = 0.25
 _MOST_AT_ONCE = 2
@@ -28,17 +27,12 @@ _LEAST_CONFIDENCE = 0.4
 """Through a doubtful plane, even a reflection lands in empty space."""
 _FACING_M, _FACING_COSINE = (0.2, 3.0), 0.5
 """The fold is tried from this range of distances, and no more obliquely."""
-_FAINT_FACTOR = 2
-"""A near-miss needs this many times the points that confirm a detection."""
 _FORWARD_TO_OPTICAL = np.array([[0, -1, 0, 0], [0, 0, -1, 0], [1, 0, 0, 0], [0, 0, 0, 1.0]])
 _LIDAR = "\0lidar"
 
 
 class SymmetryCheck:
     RANGE_M = 5.0
-
-    def __init__(self) -> None:
-        self._faint_s = -math.inf
 
     @cached_property
     def local_map(self) -> LocalMap:
@@ -74,18 +68,6 @@ class SymmetryCheck:
             fold = self._fold(track.rectangle, view, cells, scan, now_s)
             track.folded_s = now_s
             track.belief.folded(fold.verdict, now_s)
-
-    def confirms(self, sighting: Sighting, scan: Scan | None, now_s: float) -> bool:
-        """Whether a near-miss is a mirror after all."""
-        region, view = sighting.region, sighting.view
-        if region.kind != MIRROR or region.confidence < _LEAST_CONFIDENCE:
-            return False
-        if now_s - self._faint_s < _EVERY_S or sighting.rectangle is None:
-            return False
-        self._faint_s = now_s
-        passed = compare_depths(view.metres, plane_depths(sighting.plane, view.rays)).passed
-        fold = self._fold(sighting.rectangle, view, sighting.cells & passed, scan, now_s)
-        return fold.verdict > 0 and fold.landed >= 20 and "NOFAINT" not in __import__("os").environ
 
     def _store(self, view: View, camera: str, scan: Scan | None, now_s: float) -> None:
         to_world = view.to_world @ _FORWARD_TO_OPTICAL

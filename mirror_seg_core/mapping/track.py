@@ -8,6 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
+from mirror_seg_core.detection.quality import Quality
 from mirror_seg_core.geometry.rigid import UP, transform_points
 from mirror_seg_core.geometry.surfaces import GLASS, State, Surface, plane_of
 from mirror_seg_core.mapping.appearance import Appearance, optical_plane, share
@@ -46,6 +47,8 @@ class Track:
         self.guessed_by: str | None = None
         """The camera that saw it without a border, or blindly. Its next detections replace it."""
         self.landmarks, self._edges = Landmarks(), Edges(_MEMORY_S[True])
+        self.quality: Quality | None = None
+        """Of the last picture in which it was detected."""
         self.folded_s = -math.inf
         self._unrefined_s = _REFINING_S
         self._sides: dict[str, float] = {}
@@ -86,13 +89,19 @@ class Track:
         self.touch()
 
     def detected(
-        self, sightings: Sequence[Sighting], appearance: Appearance, now_s: float, seconds: float
+        self,
+        sightings: Sequence[Sighting],
+        appearance: Appearance,
+        quality: Quality,
+        now_s: float,
+        seconds: float,
     ) -> None:
         """`sightings` come largest first."""
         view, belief = appearance.view, self.belief
         agreeing = [each for each in sightings if each.agrees_with(appearance.plane)]
         main = (agreeing or sightings)[0]
         belief.detected(now_s, seconds)
+        self.quality = quality
         self._unrefined_s += seconds
         is_as_known = (
             agreeing
@@ -157,6 +166,10 @@ class Track:
         elif not belief.is_established:
             belief.missed(_POOR_VIEW_WEIGHT * denial * seconds)
 
+    def is_dimmed_in(self, quality: Quality) -> bool:
+        """Whether a picture is so much darker or more blurred that a miss in it means nothing."""
+        return self.quality is not None and quality.is_much_worse_than(self.quality)
+
     def is_too_near(self, appearance: Appearance) -> bool:
         """To be judged. One that the camera has approached gets the benefit of the doubt sooner."""
         return appearance.fills_view or (self.belief.is_established and appearance.is_looming)
@@ -201,7 +214,7 @@ class Track:
         view = sighting.view
         self.confidence = sighting.region.confidence
         self.belief.compared(False, 0)
-        self.weight = _FIRST_SIGHTING_S * _quality(sighting)
+        self.weight = _FIRST_SIGHTING_S * _plane_weight(sighting)
         self.rectangle, self.landmarks, self._edges = rectangle, Landmarks(), Edges()
         if view.floor_z is not None and not sighting.is_guess and rectangle.to_world[2, 1] > 0.9:
             # Where the image's edge cuts it off, it may go on down to a lidar's height.
@@ -213,7 +226,7 @@ class Track:
                 self.rectangle = rectangle.with_bounds(bounds)
 
     def _average_plane(self, sighting: Sighting, rectangle: Rectangle, seconds: float) -> None:
-        view, weight = sighting.view, _quality(sighting) * seconds
+        view, weight = sighting.view, _plane_weight(sighting) * seconds
         self.weight = self.weight * math.exp(-seconds / _MEMORY_S[view.has_tf]) + weight
         gain = weight / max(self.weight, 1e-9)
         self.rectangle = self.rectangle.drawn_towards(rectangle, gain, view.up)
@@ -225,7 +238,7 @@ class Track:
         """A plane that disagrees uses up the known one's weight, and then replaces it."""
         supported, contradicted = sighting.border_shares(appearance.plane)
         lead = sighting.border_shares(sighting.plane)[0] - supported + contradicted
-        self.weight -= _quality(sighting) * seconds * max(2 * lead, _LEAST_CHALLENGE)
+        self.weight -= _plane_weight(sighting) * seconds * max(2 * lead, _LEAST_CHALLENGE)
         if self.weight < 0:
             self._adopt(sighting, rectangle)
 
@@ -269,6 +282,6 @@ class Track:
         )
 
 
-def _quality(sighting: Sighting) -> float:
+def _plane_weight(sighting: Sighting) -> float:
     """The weight of its plane for each second. Depth errs more with range."""
     return sighting.region.confidence**2 / max(sighting.range_m, 1.0) ** 2

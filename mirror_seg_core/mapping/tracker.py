@@ -123,8 +123,7 @@ class Tracker:
                 down = detections.down if placement.floor_z is None else -placement.to_world[2, :3]
                 view = View(frame, placement.to_world, down, placement.floor_z)
                 scan = self._fresh_scan(frame) if placement.map.is_lasting else None
-                outcome = placement.map.update(view, detections, scan)
-                camera.held = outcome.held
+                outcome = camera.outcome = placement.map.update(view, detections, scan)
                 if placement.map.tracks and not placement.map.is_lasting:
                     camera.memory.start(frame, placement.to_world)
             camera.look = Look(detections, placement, outcome)
