@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -34,6 +35,12 @@ class Pose:
     """The one of `links` that never jumps."""
     floor_z: float | None = 0.0
     """None if the world frame is not level, as that of a camera's own odometry."""
+    serial: int = field(default_factory=itertools.count().__next__, compare=False, repr=False)
+    """Orders poses by when they were made, which tells whose `links` are the newest."""
+
+    @property
+    def is_finite(self) -> bool:
+        return all(math.isfinite(each.sum()) for each in (self.matrix, *self.links.values()))
 
     @property
     def down(self) -> np.ndarray:
@@ -106,6 +113,11 @@ def checked_pose(pose: Pose | np.ndarray | None) -> Pose | None:
             "pose is no rigid transform; pass a 4x4 matrix from the optical frame to the world."
         )
     return Pose(matrix)
+
+
+def check_stamp_and_pose(frame: Frame) -> None:
+    if not math.isfinite(frame.stamp_s) or (frame.pose and not frame.pose.is_finite):
+        raise MirrorSegError("The frame's stamp or pose is not finite; fix the clock or odometry.")
 
 
 def intrinsics_or_usual(intrinsics: Intrinsics | None, shape: tuple[int, ...]) -> Intrinsics:

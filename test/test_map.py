@@ -7,7 +7,7 @@ import pytest
 import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scene import ANGLES, HALF_WIDTH, Robot, Scene, placed
+from scene import ANGLES, HALF_WIDTH, INTRINSICS, Robot, Scene, placed
 
 from mirror_seg_core import MirrorSegError, Pose, Scan, Tracker
 from mirror_seg_core.geometry.rays import cast
@@ -171,14 +171,14 @@ def test_surfaces_found_in_odom_move_into_the_map_frame_when_it_appears():
     assert robot.tracker.world_frame == "odom"
     del robot.pose
     robot.map_from_odom = placed(5, 0, 0, 0)
-    assert robot.look(frame, 0.3).mask.any() and robot.tracker.world_frame == "map"
+    assert robot.look(frame, 0.65).mask.any() and robot.tracker.world_frame == "map"
     assert robot.tracker.surfaces[0].outline[:, 0] == pytest.approx(5, abs=0.03)
 
 
 def test_two_cameras_share_the_map():
     robot = Robot(tf=True)
     robot.look(view(2), camera="front")
-    assert robot.look(view(2.5, y=0.5), 0.3, camera="rear").mask.any()
+    assert robot.look(view(2.5, y=0.5), 0.65, camera="rear").mask.any()
 
 
 @pytest.mark.parametrize("upside_down", [False, True])
@@ -290,3 +290,75 @@ def test_a_bare_matrix_serves_as_a_pose_and_a_wrong_one_names_the_fix():
     assert Tracker().at(0, view(2).pose).pose.frame == "map"
     with pytest.raises(MirrorSegError, match="4x4"):
         Tracker().at(0, 2 * np.eye(4))
+
+
+def saved_mirror(x=0.0, half_width=HALF_WIDTH, bottom=0, top=2):
+    corners = [[x, half_width, bottom], [x, -half_width, bottom]]
+    corners += [[x, -half_width, top], [x, half_width, top]]
+    return {"kind": "mirror", "learned": True, "corners": corners}
+
+
+def test_a_near_mirror_does_not_take_the_plane_of_a_far_one(tmp_path):
+    robot = with_file(tmp_path, surfaces=[saved_mirror(2, 0.3)])
+    for result in robot.stand(view(0.4), 0.99, 2):
+        assert result.repaired_depth.max() < 0.45 and not robot.clears_through_the_mirror(view(0.4))
+
+
+@pytest.mark.parametrize(("error_m", "belief"), [(0.5, 0), (-0.6, 0.99), (1.0, 0.99)])
+def test_wrong_localisation_erases_nothing(tmp_path, error_m, belief):
+    robot = with_file(tmp_path, Robot(tf=True, lidar=True), surfaces=[saved_mirror()])
+    robot.look(view(1.5), belief)
+    robot.map_from_odom = placed(error_m, 0, 0, 0)
+    robot.stand(view(1.5), belief, 5)
+    first = robot.tracker.surfaces[0]
+    assert first.state == "confirmed" and first.outline[:, 0] == pytest.approx(0, abs=0.03)
+
+
+def test_a_pose_that_was_looked_up_before_a_correction_does_not_undo_it():
+    robot, frame = confirmed(), view(1.2)
+    early = robot.pose(frame.pose)
+    robot.map_from_odom = placed(2, 0, 0, 0)
+    robot.scan(frame.scan)
+    robot.segment(frame.rgb, frame.depth, INTRINSICS, robot.tracker.at(robot.stamp_s, early))
+    assert robot.tracker.surfaces[0].outline[:, 0] == pytest.approx(2, abs=0.03)
+
+
+def test_a_drawn_mirror_holds_while_tf_stops(tmp_path):
+    robot = with_file(tmp_path, surfaces=[wall("mirror")])
+    robot.look(view(2), 0)
+    robot.tf = False
+    assert robot.stand(view(2), 0, 10)[-1].mask.any() and not robot.clears_through_the_mirror(
+        view(2)
+    )
+
+
+@pytest.mark.parametrize("light", [(1.15, 0.9, 0.6), (0.3, 0.3, 0.3)])
+def test_a_change_of_light_is_no_evidence(light):
+    for robot in (Robot(), Robot(tf=True)):
+        robot.drive_up(to=1.2)
+        frame = view(1.2)
+        frame.rgb = (frame.rgb * light).astype(np.uint8)
+        assert robot.stand(frame, 0, 9)[-1].mask.any()
+
+
+def test_driving_under_a_surface_leaves_it(tmp_path):
+    robot = with_file(tmp_path, surfaces=[saved_mirror(-1, bottom=2.05, top=2.35)])
+    robot.stamp_s, robot.period_s = 0, 2
+    for distance in [*[2] * 32, *np.arange(2, 0.3, -0.1)]:
+        robot.look(doorway(distance), 0)
+    assert states(robot) == ["confirmed"]
+
+
+def test_nothing_is_cleared_between_forgetting_and_the_next_detection():
+    robot = confirmed()
+    robot.tracker.clear()
+    robot.answer(robot.frame(view(1.2)))
+    assert states(robot) == [] and len(robot.clouds.clearing) == 0
+
+
+def test_a_stamp_that_is_no_number_is_refused_and_spoils_nothing():
+    robot = confirmed()
+    robot.stamp_s = np.nan
+    with pytest.raises(MirrorSegError, match="stamp"):
+        robot.look(view(1.2))
+    assert np.isfinite(robot.tracker.surfaces[0].outline).all()

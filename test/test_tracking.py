@@ -47,11 +47,28 @@ def test_odometry_recovers_a_step_and_a_turn(distance, yaw, advance, turn, lit):
 def test_a_mirror_acts_at_once_and_misses_are_bridged(tf):
     robot, frame = Robot(tf), view(2)
     assert not robot.look(frame, 0).mask.any()
-    for belief in [0.99, 0, 0] + [0.99] * 10 + [0] * 15 + [0.99]:
+    assert iou(robot.look(frame).mask, frame.mirror) > 0.98
+    robot.drive_up(to=2)
+    for belief in [0, 0, 0.99] + [0.3] * 15 + [0.99]:
         result = robot.look(frame, belief)
         assert iou(result.mask, frame.mirror) > 0.93 and on_the_plane(result, frame)
         assert not robot.clears_through_the_mirror(frame) and len(robot.clouds.clearing) > 100
         assert [surface.id for surface in result.surfaces] == [1]
+
+
+@with_and_without_tf
+def test_what_the_network_plainly_denies_leaves_the_images_before_the_clouds(tf):
+    robot, frame = Robot(tf), view(2)
+    robot.stand(frame, 0.99, 2)
+    assert not robot.stand(frame, 0, 2)[-1].mask.any()
+    assert len(robot.clouds.obstacles) > 50 and not robot.clears_through_the_mirror(frame)
+
+
+def test_a_change_of_the_pictures_shape_loses_no_frame():
+    robot, frame = Robot(), view(2)
+    robot.stand(frame, 0.99, 0.3)
+    wide = spoilt(frame, **{name: vars(frame)[name][:90] for name in ("rgb", "depth", "mirror")})
+    assert all(result.mask.any() for result in robot.stand(wide, 0.99, 0.3))
 
 
 @with_and_without_tf
@@ -79,6 +96,7 @@ def test_a_tentative_mirror_that_is_too_near_to_judge_stays_and_says_so(tf):
 BLIND = {
     "too dark": lambda rgb: (0.02 * rgb).astype(np.uint8),
     "overexposed": lambda rgb: cv2.convertScaleAbs(rgb, alpha=4, beta=60),
+    "blank": lambda rgb: 0 * rgb + 120,
     "blurred": lambda rgb: cv2.GaussianBlur(rgb, (0, 0), 2.5),
 }
 
@@ -93,7 +111,8 @@ def test_a_blind_camera_keeps_what_is_known_clears_nothing_and_warns(tf, cause):
         result = robot.look(spoilt(frame, rgb=BLIND[cause](frame.rgb)), 0)
         assert len(robot.clouds.clearing) == 0 and cause in result.warnings["blind"]
     assert on_the_plane(result, frame, 0.08) and len(robot.clouds.obstacles)
-    assert robot.look(frame, 0).mask.any() and len(robot.clouds.clearing)
+    robot.look(frame, 0)
+    assert len(robot.clouds.clearing) and not robot.clears_through_the_mirror(frame)
 
 
 NEAR = view(0.4)
@@ -184,7 +203,7 @@ def test_without_tf_a_mirror_is_remembered_after_a_short_turn_but_not_for_long()
         robot, turn = Robot(), [view(2, yaw=yaw) for yaw in np.arange(0, 1.25, 0.08)]
         robot.look(turn[0])
         for frame in turn + turn[-1:] * 10 * seconds + turn[::-1]:
-            result = robot.look(frame, 0.4)
+            result = robot.look(frame, 0.65)
         assert result.mask.any() == remembered
 
 
@@ -200,7 +219,8 @@ def test_a_faint_detection_keeps_a_known_mirror_but_starts_none(tf):
 def test_safety_does_not_depend_on_smoothing(tf):
     robot, frame = Robot(tf, smoothing=False), Scene(returns_depth=False).view(2)
     robot.look(frame)
-    assert not robot.look(frame, 0).mask.any() and not robot.clears_through_the_mirror(frame)
+    assert not robot.look(frame, 0.65).mask.any() and not robot.clears_through_the_mirror(frame)
+    assert len(robot.clouds.obstacles) > 50
     assert on_the_plane(robot.look(spoilt(frame, rgb=0 * frame.rgb), 0), frame)
     assert on_the_plane(robot.drive_up(), NEAR)
 

@@ -57,7 +57,7 @@ def pixel_rays(intrinsics: Intrinsics, shape: tuple[int, ...], step: int) -> np.
     return np.ascontiguousarray(np.moveaxis(intrinsics.rays(columns, rows), 2, 0), np.float32)
 
 
-def in_view(quads: np.ndarray, intrinsics: Intrinsics, shape: tuple[int, ...]) -> np.ndarray:
+def may_be_in_view(quads: np.ndarray, intrinsics: Intrinsics, shape: tuple[int, ...]) -> np.ndarray:
     """(q,): False for those, in the optical frame, that lie wholly beyond one edge of the image."""
     return (quads @ frustum(intrinsics, shape).T > 0).any(1).all(1)
 

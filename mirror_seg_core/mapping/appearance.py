@@ -7,7 +7,6 @@ from functools import cached_property
 import numpy as np
 
 from mirror_seg_core.geometry.depth import noise_m
-from mirror_seg_core.geometry.rigid import transform_points
 from mirror_seg_core.geometry.surfaces import Surface
 from mirror_seg_core.mapping.view import Comparison, View, compare_depths
 
@@ -16,7 +15,7 @@ _FILLING_SHARE = 0.75
 """Of the view: hardly any border shows."""
 _LOOMING_SHARE, _NEAR_M, _NEAR_SHARE = 0.5, 0.9, 0.25
 """The network often loses a mirror that takes this share of the view, or that from so near."""
-_HIDDEN_SHARE = 0.5
+_HIDDEN_SHARE, _ON_WALL_SHARE = 0.5, 0.3
 _EDGE_ON_M = 0.01
 
 
@@ -78,10 +77,11 @@ class Appearance:
     def is_hidden(self) -> bool:
         return share(self.depths.hidden, self.cells) > _HIDDEN_SHARE
 
+    @property
+    def is_on_its_wall(self) -> bool:
+        """Whether its border is measured in its plane, which shows that the pose is right."""
+        return share(self.depths.solid, self.border) > _ON_WALL_SHARE
+
     def mirrored(self, points: np.ndarray) -> np.ndarray:
         normal = self.surface.normal
         return points - 2 * (points @ normal + self.surface.offset)[..., None] * normal
-
-    def points_on_plane(self, cells: np.ndarray) -> np.ndarray:
-        rays = self.view.rays.compress(cells, 1) * self.metres[cells]
-        return transform_points(self.view.to_world, rays.T)

@@ -24,10 +24,10 @@ _MOST_BEHIND = 0.25
 border supports it or it was seen just now."""
 _SUPPORTING_SHARE = 0.25
 _BORDER_TOLERANCE = 0.03
-_UPRIGHT_RAD = np.radians(5)
+_UPRIGHT_RAD = np.radians(2)
 """A plane that leans less is taken to be upright, if the pose says which way that is."""
 _GRAZING_COSINE, _FARTHEST_M = 0.15, 10.0
-_OPENING_THICKNESS_M = 0.3
+OPENING_THICKNESS_M = 0.3
 _LEAST_LEFT_BY_OPENINGS = 0.3
 
 
@@ -87,9 +87,10 @@ class Sighting:
 
 
 def best_match(
-    sighting: Sighting, appearances: Sequence[Appearance], recent: set[int]
+    sighting: Sighting, appearances: Sequence[Appearance], recent: set[int], doubtful: set[int]
 ) -> Appearance | None:
-    """`recent` holds the ids of the surfaces that were detected a moment ago."""
+    """`recent` holds the ids of the surfaces that were detected a moment ago. The `doubtful`
+    ones, which may not be where the map has them, match only if their plane agrees."""
     best, best_score = None, 0.0
     for appearance in appearances:
         surface = appearance.surface
@@ -102,12 +103,14 @@ def best_match(
             possible = (agrees or sighting.is_guess) and covered > _DRAWN_OVERLAP
         elif surface.kind != sighting.region.kind:
             possible = False
+        elif surface.id in doubtful:
+            possible = agrees
         elif sighting.is_guess:
-            possible = not appearance.is_hidden
+            possible = covered > _MOST_OF_IT and not appearance.is_hidden
         else:
             possible = (
                 agrees
-                or surface.id in recent
+                or (surface.id in recent and covered > _MOST_OF_IT)
                 or sighting.nearer_than(appearance.plane).mean() < _MOST_BEHIND
                 or sighting.border_shares(appearance.plane)[0] > _SUPPORTING_SHARE
             )
@@ -141,7 +144,7 @@ def outside_openings(region: Region, view: View, openings: np.ndarray) -> Region
     rays = pixel_rays(view.intrinsics, view.depth.shape, 1)[:, region.window[0], region.window[1]]
     rays = rays.reshape(3, -1)
     gaps = np.abs(first_hit(openings, rays) - plane_depths(region.planes[0], rays))
-    pixels = region.pixels & ~(gaps < _OPENING_THICKNESS_M).reshape(region.pixels.shape)
+    pixels = region.pixels & ~(gaps < OPENING_THICKNESS_M).reshape(region.pixels.shape)
     return (
         replace(region, pixels=pixels)
         if share(pixels, region.pixels) > _LEAST_LEFT_BY_OPENINGS

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
+from mirror_seg_core.geometry.rigid import transform_points
+
 LIFETIME_S = 8.0
 """Without support, of a surface that is tentative or rests on the camera's own odometry."""
 _MISSED_S, _MISSED_PER_SEEN = (0.5, 5.0), 2.0
@@ -57,7 +59,8 @@ class Belief:
         return self._folds <= -_DECIDING_FOLDS
 
     @property
-    def has_changed(self) -> bool:
+    def has_opened(self) -> bool:
+        """Or been taken away: it has looked changed for long enough."""
         return self._changed_for_s >= _CHANGED_S
 
     def is_bridged(self, now_s: float, frame_s: float) -> bool:
@@ -69,6 +72,10 @@ class Belief:
         if self._folds < 0:
             patience /= 1 - 2 * self._folds
         return now_s - self.supported_s > LIFETIME_S or self._missed_for_s >= patience
+
+    def transform(self, matrix: np.ndarray) -> None:
+        self.seen_from = transform_points(matrix, self.seen_from)
+        self.missed_from = transform_points(matrix, self.missed_from)
 
     def was_seen_from(self, origin: np.ndarray, range_m: float) -> bool:
         return bool(_near(self.seen_from, origin, range_m).any())
@@ -92,9 +99,9 @@ class Belief:
             self.missed_from = _with_viewpoint(self.missed_from, origin, range_m)
             self._decide()
 
-    def unjudged(self, seconds: float) -> None:
+    def unjudged(self, now_s: float, seconds: float) -> None:
         """The camera faces it, but cannot judge it: that time does not count."""
-        self.supported_s += seconds
+        self.supported_s = min(self.supported_s + seconds, now_s)
 
     def compared(self, has_changed: bool | None, seconds: float) -> None:
         """With how it looked before; None if this view does not tell."""
@@ -106,7 +113,9 @@ class Belief:
             )
 
     def folded(self, verdict: int, now_s: float) -> None:
-        self._folds = min(max(self._folds + verdict, -_MOST_FOLDS), _MOST_FOLDS)
+        """A fold that does not tell weakens a refutation, which must be renewed to hold."""
+        step = verdict or int(self.is_refuted)
+        self._folds = min(max(self._folds + step, -_MOST_FOLDS), _MOST_FOLDS)
         if verdict > 0:
             self.supported_s, self._missed_for_s = now_s, 0.0
         self._decide()

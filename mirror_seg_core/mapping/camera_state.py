@@ -13,12 +13,14 @@ from mirror_seg_core.frame import Frame, intrinsics_or_usual
 from mirror_seg_core.geometry.clouds import column_ends, thin_points
 from mirror_seg_core.geometry.rays import frustum
 from mirror_seg_core.geometry.rigid import invert, transform_points
+from mirror_seg_core.geometry.surfaces import Surface
 from mirror_seg_core.mapping import costmap_clouds
 from mirror_seg_core.mapping.costmap_clouds import Clouds, StaleMarks, points_on, short_of_surfaces
 from mirror_seg_core.mapping.odometry import Match
 from mirror_seg_core.mapping.projection import Hits, project_detections, project_surfaces
 from mirror_seg_core.mapping.short_memory import ShortMemory
 from mirror_seg_core.mapping.surface_map import Outcome, SurfaceMap
+from mirror_seg_core.result import Result
 
 _RECENT_LOOK_S = 1.0
 """An older detection clears nothing."""
@@ -69,6 +71,7 @@ class CameraState:
 
     def project(self, frame: Frame, placement: Placement, smoothing: bool) -> Hits:
         depth, look, index = np.asarray(frame.depth), self.look, placement.map.index
+        held, doubted = self.outcome.held, self.outcome.doubted
         own = look if look and look.is_of(frame) else None
         outcome = own.outcome if own and smoothing else None
         hits = project_detections(own.detections.regions, depth) if own and not outcome else []
@@ -78,9 +81,9 @@ class CameraState:
         intrinsics = intrinsics_or_usual(frame.intrinsics, depth.shape)
         surfaces, quads = index.in_view(placement.to_world, intrinsics, depth.shape)
         is_sure = [placement.map.is_lasting and s.state != "tentative" for s in surfaces]
-        is_held = [surface.id in self.outcome.held for surface in surfaces]
+        is_held = [surface.id in held for surface in surfaces]
         blocking = [
-            s for s, sure, held in zip(surfaces, is_sure, is_held, strict=True) if held > sure
+            s for s, sure in zip(surfaces, is_sure, strict=True) if s.id in held and not sure
         ]
         if placement.match is Match.DIFFERENT or (own and not smoothing):
             kept = np.flatnonzero(np.logical_or(is_sure, is_held))
@@ -90,20 +93,19 @@ class CameraState:
             surfaces,
             quads,
             sighted,
-            outcome.covered | self.outcome.doubted,
+            outcome.covered | doubted,
             depth,
             intrinsics,
             placement.to_world,
         )
         if not blocking:
             return Hits(hits, newest)
-        metres, kind = min((self.outcome.held[surface.id], surface.kind) for surface in blocking)
+        metres, kind = min((held[surface.id], surface.kind) for surface in blocking)
         return Hits(hits, newest, {"held": _HELD.format(metres=metres, kind=kind)})
 
-    def clouds(
-        self, frame: Frame, placement: Placement, repaired: np.ndarray, mask: np.ndarray
-    ) -> Clouds:
+    def clouds(self, frame: Frame, placement: Placement, result: Result) -> Clouds:
         look, to_world, index = self.look, placement.to_world, placement.map.index
+        repaired, mask = np.asarray(result.repaired_depth), result.mask
         assumed_down = look.detections.down if look else np.array([0.0, 1.0, 0.0])
         down = assumed_down if placement.floor_z is None else -to_world[2, :3]
         intrinsics = intrinsics_or_usual(frame.intrinsics, mask.shape)
@@ -116,11 +118,11 @@ class CameraState:
         if placement.map.is_lasting:
             obstacles.append(points_on(quads, down))
             self._stale.note(surfaces, index)
-        elif doubted := [k for k, each in enumerate(surfaces) if each.id in self.outcome.doubted]:
-            remembered = points_on(quads[doubted], down)
-            obstacles.append(
-                remembered[(remembered @ frustum(intrinsics, mask.shape).T > 0).all(1)]
-            )
+        elif placement.match is Match.SAME and (left_out := _left_out(surfaces, result)):
+            # Only in view, since marks that drift elsewhere would never be cleared.
+            remembered = points_on(quads[left_out], down)
+            in_view = (remembered @ frustum(intrinsics, mask.shape).T > 0).all(1)
+            obstacles.append(remembered[in_view])
         seconds, self._cleared_s = frame.stamp_s - self._cleared_s, frame.stamp_s
         if look and self._may_clear(frame, placement, look):
             ends, on_surface = column_ends(points, on_mirror)
@@ -144,6 +146,12 @@ class CameraState:
             and placement.match is Match.SAME
             and abs(frame.stamp_s - look.detections.frame.stamp_s) <= _RECENT_LOOK_S
         )
+
+
+def _left_out(surfaces: list[Surface], result: Result) -> list[int]:
+    """The places in `surfaces` of those that the result does not show."""
+    shown = {surface.id for surface in result.surfaces}
+    return [k for k, surface in enumerate(surfaces) if surface.id not in shown]
 
 
 def _was_in_view(points: np.ndarray, to_world: np.ndarray, look: Look) -> np.ndarray:

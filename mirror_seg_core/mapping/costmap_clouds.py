@@ -68,24 +68,25 @@ class StaleMarks:
     """Where surfaces were marked before they went or moved, until those cells have been cleared."""
 
     def __init__(self) -> None:
-        self._marked: dict[int, np.ndarray] = {}
+        self._marked: dict[tuple[int, bytes], np.ndarray] = {}
         """By id, the footprint in the world frame of each surface that has been marked."""
         self._stale = np.empty((0, 3))
         """x and y in the world frame, and the seconds of clearing that each place still needs."""
 
     def note(self, marked: Sequence[Surface], index: SurfaceIndex) -> None:
         """`marked` are those of `index` that are being marked now."""
-        learned = [surface for surface in marked if surface.state != "drawn"]
-        if learned:
-            lines = footprints(np.array([surface.outline for surface in learned]), UP)[..., :2]
-            for surface, line in zip(learned, lines, strict=True):
-                before = self._marked.setdefault(surface.id, line)
+        if marked:
+            lines = footprints(np.array([surface.outline for surface in marked]), UP)[..., :2]
+            for surface, line in zip(marked, lines, strict=True):
+                # A drawn surface never moves, but may come in several parts.
+                key = surface.id, line.tobytes() if surface.state == "drawn" else b""
+                before = self._marked.setdefault(key, line)
                 if min(np.abs(line - before).max(), np.abs(line[::-1] - before).max()) > _MOVED_M:
                     self._add(before)
-                    self._marked[surface.id] = line
-        if len(self._marked) > len(learned):
-            for number in self._marked.keys() - index.acting_ids:
-                self._add(self._marked.pop(number))
+                    self._marked[key] = line
+        if len(self._marked) > len(marked):
+            for key in [key for key in self._marked if key[0] not in index.acting_ids]:
+                self._add(self._marked.pop(key))
 
     def _add(self, line: np.ndarray) -> None:
         along = line[1] - line[0]
@@ -104,7 +105,7 @@ class StaleMarks:
         due = np.flatnonzero(lengths < _CLEARING_RANGE_M)
         ends = offsets[due] * (1 + _STANDOFF_M / lengths[due, None]) @ to_world[:2, :3]
         if len(due):
-            clear = short_of_surfaces(ends, due < 0, quads, -to_world[2, :3]) == 1
+            clear = short_of_surfaces(ends, np.zeros(len(due), bool), quads, -to_world[2, :3]) == 1
             self._stale[due[clear], 2] -= seconds
             self._stale, ends = self._stale[self._stale[:, 2] > 0], ends[clear]
         return ends

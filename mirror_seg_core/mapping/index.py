@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from mirror_seg_core.geometry.intrinsics import Intrinsics
-from mirror_seg_core.geometry.rays import in_view
+from mirror_seg_core.geometry.rays import may_be_in_view
 from mirror_seg_core.geometry.rigid import invert, transform_points
 from mirror_seg_core.geometry.surfaces import Surface
 
@@ -67,5 +67,5 @@ class SurfaceIndex:
     ) -> tuple[list[Surface], np.ndarray]:
         """Those that a camera may see, and their corners in its optical frame."""
         surfaces, quads = self.around(to_world, VIEWING_RANGE_M, with_refuted)
-        seen = np.flatnonzero(in_view(quads, intrinsics, shape))
+        seen = np.flatnonzero(may_be_in_view(quads, intrinsics, shape))
         return [surfaces[k] for k in seen], quads[seen]

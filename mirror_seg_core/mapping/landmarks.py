@@ -74,10 +74,10 @@ class Landmarks:
         if np.count_nonzero(usable) < _FEWEST:
             return None
         before, now = self._reflection[usable][_COLOUR], view.colours[places[usable]]
-        before = before * (
-            self._exposure(appearance) or np.median(now.sum(1) / (before.sum(1) + 1))
-        )
-        recoloured = (np.abs(now - before) > _COLOUR_LEVELS + _COLOUR_SHARE * before).any(1)
+        # The light may have changed: everywhere, as the frame shows, or just in the reflection.
+        recoloured = _differs(before * _gains(before, now), now)
+        if (gains := self._frame_gains(appearance)) is not None:
+            recoloured &= _differs(before * gains, now)
         changed = recoloured | ~compare_depths(measured[usable], expected[usable]).solid
         # The floor often looks the same through an open door as in a mirror.
         telling = changed | view.above_floor[places[usable]]
@@ -95,14 +95,21 @@ class Landmarks:
         in_view = expected > 0
         return int(in_view.sum()) >= _FEWEST and share(gone, in_view) > _MOVED_FRAME_SHARE
 
-    def _exposure(self, appearance: Appearance) -> float | None:
-        """How much brighter its frame looks than it did, if that is in view."""
+    def _frame_gains(self, appearance: Appearance) -> np.ndarray | None:
         places, expected = appearance.view.project(self._frame[_POINT])
         seen = (expected > 0) & appearance.depths.solid[places]
         if np.count_nonzero(seen) < _FEWEST:
             return None
-        now, before = appearance.view.colours[places[seen]], self._frame[seen][_COLOUR]
-        return float(now.sum() / (before.sum() + 1))
+        return _gains(self._frame[seen][_COLOUR], appearance.view.colours[places[seen]])
+
+
+def _gains(before: np.ndarray, now: np.ndarray) -> np.ndarray:
+    """For each channel of colours (n, 3)."""
+    return now.sum(0) / (before.sum(0) + 1)
+
+
+def _differs(expected: np.ndarray, now: np.ndarray) -> np.ndarray:
+    return (np.abs(now - expected) > _COLOUR_LEVELS + _COLOUR_SHARE * expected).any(1)
 
 
 def _renewed(old: np.ndarray, view: View, kept: np.ndarray, fresh: np.ndarray) -> np.ndarray:

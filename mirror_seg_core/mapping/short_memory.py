@@ -13,6 +13,8 @@ from mirror_seg_core.mapping.odometry import Match, Odometer
 from mirror_seg_core.mapping.surface_map import SurfaceMap
 
 LONGEST_GAP_S = 5.0
+_LENT_WITHIN_M = 3.0
+"""When TF stops, the lasting map's surfaces apply until the camera has gone this far."""
 _PATIENCE_S = {Match.DIFFERENT: 0.6, Match.HIDDEN: 3.0, Match.BLOCKED: math.inf}
 """The scene may be so for this long, counted from the first such frame, before all is forgotten."""
 
@@ -29,6 +31,7 @@ class OwnPose(Pose):
 class ShortMemory:
     def __init__(self, ids: Iterator[int]) -> None:
         self._ids = ids
+        self._shape: tuple[int, ...] = ()
         self.forget()
 
     def forget(self) -> None:
@@ -41,19 +44,25 @@ class ShortMemory:
         """Odometry runs only while there is a surface to follow, unless `always`."""
         if not 0 <= elapsed_s <= LONGEST_GAP_S:
             self.forget()
+        elif frame.thumbnail.shape != self._shape:
+            self._odometer = None
+        self._shape = frame.thumbnail.shape
+        if self.map.drawn and np.linalg.norm(self.to_world[:3, 3]) > _LENT_WITHIN_M:
+            self.map.drawn = []
+            self.map.publish()
         match = Match.SAME
-        if not (always or self.map.tracks):
+        if not (always or self.map.index.surfaces):
             self._odometer = None
         elif self._odometer is None:
             self.start(frame, self.to_world)
         else:
-            tracks, origin = self.map.tracks.values(), self.to_world[:3, 3]
-            distances = [abs(track.rectangle.local(origin)[2]) for track in tracks]
+            origin, surfaces = self.to_world[:3, 3], self.map.index.surfaces
+            distances = [abs(surface.normal @ origin + surface.offset) for surface in surfaces]
             match = self._odometer.step(frame, max(distances, default=0))
             self.to_world = self._odometer.to_world
         if match is Match.SAME:
             self._since_s.clear()
-        elif not self.map.tracks or (
+        elif not self.map.index.surfaces or (
             frame.stamp_s - self._since_s.setdefault(match, frame.stamp_s) > _PATIENCE_S[match]
         ):
             return self.restart(frame)

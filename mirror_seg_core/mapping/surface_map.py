@@ -7,17 +7,17 @@ import itertools
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import cv2
 import numpy as np
 
 from mirror_seg_core.detection.detector import Detections, Response
 from mirror_seg_core.frame import Scan
-from mirror_seg_core.geometry.rays import cast, in_view
+from mirror_seg_core.geometry.rays import cast, may_be_in_view
 from mirror_seg_core.geometry.region import Region
 from mirror_seg_core.geometry.rigid import transform_points
-from mirror_seg_core.geometry.surfaces import GLASS, Surface
+from mirror_seg_core.geometry.surfaces import GLASS, Surface, plane_of
 from mirror_seg_core.mapping.appearance import Appearance
 from mirror_seg_core.mapping.association import (
     Sighting,
@@ -36,10 +36,11 @@ _LONGEST_STEP_S = 2.5
 _LONGEST_EVIDENCE_S = 0.5
 """One frame counts as at most this long, so that at a low rate it still decides nothing alone."""
 _RECENT_S = 2.5
-_PLAUSIBLE = 0.2
+_PLAUSIBLE, _PLAUSIBLE_FROM_ONE_SPOT = 0.2, 0.6
 """The mean probability below which the network plainly denies part of a surface."""
 _GUESS_S = 1.0
-"""For so long a guessed surface outlives its detection."""
+"""For so long a guess outlives its detection, unless it filled the view. Mostly it is far off."""
+_FILLING_SHARE = 0.5
 
 
 @dataclass(frozen=True)
@@ -53,8 +54,8 @@ class Outcome:
     covered: set[int] = field(default_factory=set)
     """The ids of those to which memory has nothing to add in this frame."""
     doubted: set[int] = field(default_factory=set)
-    """Of those that are not sure, and that the network plainly denies. Until it sees them again they
-    stay out of the images, though not out of the clouds and scans."""
+    """Of those that are not sure, and that the network plainly denies. Until it sees them again,
+    they stay out of the images, though not out of the clouds and scans."""
 
 
 class SurfaceMap:
@@ -65,14 +66,10 @@ class SurfaceMap:
         self.tracks: dict[int, Track] = {}
         self.drawn: list[Surface] = []
         self.openings = np.empty((0, 4, 3))
-        self.lent_ids: set[int] = set()
-        """Of the tracks that are copies from a lasting map, made when TF stopped."""
         self.index = SurfaceIndex()
         self.symmetry = SymmetryCheck()
         self.now_s = 0.0
         """A clock of its own, which never goes back."""
-        self.lost_until_s = -math.inf
-        """Until then poses are in doubt, and nothing counts against a confirmed surface."""
         self._stamp_s = math.nan
         self._last_update_s: dict[str, float] = {}
 
@@ -81,9 +78,7 @@ class SurfaceMap:
         camera = detections.frame.camera
         elapsed_s = self._advance(camera, detections.frame.stamp_s)
         if not detections.blind:
-            oldest_s = math.inf if detections.regions else self.now_s - _GUESS_S
-            guesses = (track for track in self.tracks.values() if track.guessed_by == camera)
-            self._remove([track for track in guesses if track.belief.supported_s < oldest_s])
+            self._drop_guesses(camera, view, bool(detections.regions))
         appearances = self._appearances(view)
         matched, unmatched = self._associate(view, detections, appearances)
 
@@ -96,14 +91,18 @@ class SurfaceMap:
                 outcome.regions.append((sighting.region, self._add(sighting, detections)))
 
         nearby = self._nearby(view)
-        judged = [track for track in nearby if self._is_judged(track)]
         if self.is_lasting:
-            self.symmetry.update(view, camera, scan, judged, appearances, self.now_s)
-        self._remove([t for t in judged if t.was_driven_through(camera, view.origin)])
+            self.symmetry.update(view, camera, scan, nearby, appearances, self.now_s)
+        if elapsed_s >= _LONGEST_STEP_S:
+            for track in nearby:
+                track.forget_cameras()
+        crossed = [track for track in nearby if track.follow_camera(camera, view.origin)]
+        self._remove([track for track in crossed if self.now_s > track.displaced_until_s])
         self._remove([track for track in self.tracks.values() if self._is_over(track)])
         merged = self._merge({number for _, number in outcome.regions}, nearby, view)
         outcome.regions[:] = [(region, merged.get(n, n)) for region, n in outcome.regions]
-        self.publish(nearby)
+        in_view = (self.tracks.get(appearance.surface.id) for appearance in appearances)
+        self.publish([*nearby, *filter(None, in_view)])
         return outcome
 
     def publish(self, changed: Sequence[Track] = ()) -> None:
@@ -120,22 +119,35 @@ class SurfaceMap:
         track = copy.deepcopy(track)
         track.id = number or next(self.ids)
         track.belief.restart(self.now_s)
+        track.displaced_until_s = -math.inf
         track.transform(matrix)
         self.tracks[track.id] = track
 
     def copy_nearby(self, other: SurfaceMap, to_other: np.ndarray, matrix: np.ndarray) -> None:
         """Take over what `other` knows round a camera at `to_other`; `matrix` leads from its frame
-        to this one. What this map has lent it does not come back."""
+        to this one. What is sure there counts as drawn here, so that drift cannot disprove it."""
         for surface in other.index.around(to_other, self.symmetry.RANGE_M)[0]:
-            if surface.id in other.lent_ids:
-                continue
-            track = other.tracks.get(surface.id) or Track.from_corners(
-                surface.id, surface.kind, surface.outline, 0
-            )
-            self.insert_copy(track, matrix, None if surface.id in self.tracks else surface.id)
-            if other.is_lasting:
-                self.lent_ids.add(surface.id)
+            track = other.tracks.get(surface.id)
+            if other.is_lasting and surface.state != "tentative":
+                outline = transform_points(matrix, surface.outline)
+                normal, offset = plane_of(outline)
+                moved = replace(surface, normal=normal, offset=offset, outline=outline)
+                self.drawn.append(replace(moved, state="drawn"))
+            elif track and surface.id not in self.tracks:
+                self.insert_copy(track, matrix, surface.id)
+        if other.is_lasting:
+            self.openings = transform_points(matrix, other.openings)
         self.publish()
+
+    def _drop_guesses(self, camera: str, view: View, has_regions: bool) -> None:
+        """Those in view make way for this camera's new detections."""
+        for track in [track for track in self.tracks.values() if track.guessed_by == camera]:
+            corners = transform_points(view.to_camera, track.rectangle.corners)[None]
+            is_replaced = (
+                has_regions and may_be_in_view(corners, view.intrinsics, view.depth.shape)[0]
+            )
+            if is_replaced or self.now_s - track.belief.supported_s > track.guess_lifetime_s:
+                del self.tracks[track.id]
 
     def _advance(self, camera: str, stamp_s: float) -> float:
         """Move the clock on, and give the seconds since this camera's last update."""
@@ -174,19 +186,17 @@ class SurfaceMap:
         if not detections.blind and appearances:
             regions += [(region, True) for region in detections.faint_regions]
         openings = transform_points(view.to_camera, self.openings)
-        openings = openings[in_view(openings, view.intrinsics, view.depth.shape)]
-        recent = {
-            track.id
-            for track in (self.tracks.get(appearance.surface.id) for appearance in appearances)
-            if track and self.now_s - track.belief.supported_s <= _RECENT_S
-        }
+        openings = openings[may_be_in_view(openings, view.intrinsics, view.depth.shape)]
+        tracks = [self.tracks[a.surface.id] for a in appearances if a.surface.id in self.tracks]
+        recent = {t.id for t in tracks if self.now_s - t.belief.supported_s <= _RECENT_S}
+        doubtful = {t.id for t in tracks if t.belief.is_refuted or self.now_s < t.displaced_until_s}
         matched: dict[int, list[Sighting]] = defaultdict(list)
         unmatched: list[Sighting] = []
         for whole, is_faint in regions:
             for part in whole.by_plane():
                 if region := outside_openings(part, view, openings):
                     sighting = Sighting(view, region, is_faint)
-                    match = best_match(sighting, appearances, recent)
+                    match = best_match(sighting, appearances, recent, doubtful)
                     (matched[match.surface.id] if match else unmatched).append(sighting)
         return matched, unmatched
 
@@ -210,32 +220,34 @@ class SurfaceMap:
         response, view = detections.responses.get(track.kind), appearance.view
         is_seen = shows(sightings, appearance)
         if detections.blind or (not is_seen and track.is_dimmed_in(detections.quality)):
-            track.belief.unjudged(elapsed_s)
+            track.belief.unjudged(self.now_s, elapsed_s)
             outcome.held[number] = appearance.distance_m
             return
         if is_seen:
             track.detected(sightings, appearance, detections.quality, self.now_s, seconds)
-            if track.belief.confirmed:
-                self.lost_until_s = -math.inf
-        elif response and self._is_judged(track):
+        elif response and (self.now_s > track.displaced_until_s or appearance.is_on_its_wall):
             clear = appearance.cells & ~appearance.depths.hidden
             denial = 1 - _mean_probability(response, view, clear) / max(response.extent, 1e-3)
-            track.undetected(appearance, max(denial, 0), seconds, elapsed_s)
+            track.undetected(appearance, max(denial, 0), self.now_s, seconds, elapsed_s)
         if track.is_too_near(appearance):
             if not is_seen:
                 outcome.held[number] = appearance.distance_m
         elif response and number not in outcome.covered and not self._is_sure(track):
             is_bridged = not sure and track.belief.is_bridged(self.now_s, elapsed_s)
-            if not is_bridged and _mean_probability(response, view, unflagged) < _PLAUSIBLE:
+            least = _PLAUSIBLE if track.belief.is_established else _PLAUSIBLE_FROM_ONE_SPOT
+            if not is_bridged and _mean_probability(response, view, unflagged) < least:
                 (outcome.covered if sure else outcome.doubted).add(number)
 
     def _add(self, sighting: Sighting, detections: Detections) -> int:
         if sighting.rectangle is None:
             return 0
-        track = Track.from_sighting(next(self.ids), sighting, sighting.rectangle, self.now_s)
-        track.quality = detections.quality
+        track = Track.from_sighting(
+            next(self.ids), sighting, sighting.rectangle, detections.quality, self.now_s
+        )
         if sighting.is_guess or detections.blind:
             track.guessed_by = detections.frame.camera
+            if sighting.cells.mean() < _FILLING_SHARE:
+                track.guess_lifetime_s = _GUESS_S
         self.tracks[track.id] = track
         return track.id
 
@@ -243,15 +255,12 @@ class SurfaceMap:
         surfaces, _ = self.index.around(view.to_world, self.symmetry.RANGE_M, True)
         return [self.tracks[surface.id] for surface in surfaces if surface.id in self.tracks]
 
-    def _is_judged(self, track: Track) -> bool:
-        return not track.belief.confirmed or self.now_s > self.lost_until_s
-
     def _is_sure(self, track: Track) -> bool:
         return track.belief.confirmed and self.is_lasting
 
     def _is_over(self, track: Track) -> bool:
         belief = track.belief
-        return belief.has_changed or (not self._is_sure(track) and belief.has_lapsed(self.now_s))
+        return belief.has_opened or (not self._is_sure(track) and belief.has_lapsed(self.now_s))
 
     def _remove(self, tracks: list[Track]) -> None:
         for track in tracks:

@@ -58,7 +58,7 @@ class SymmetryCheck:
             for track in tracks
             if track.kind == MIRROR
             and (scan or track.id in in_view)
-            and track.confidence > _LEAST_CONFIDENCE
+            and track.shape.confidence > _LEAST_CONFIDENCE
             and now_s - track.folded_s >= _EVERY_S
             and _is_faced(track.rectangle, view.origin)
         ]
@@ -67,7 +67,10 @@ class SymmetryCheck:
             cells = appearance.cells & appearance.depths.passed if appearance else None
             fold = self._fold(track.rectangle, view, cells, scan, now_s)
             track.folded_s = now_s
-            track.belief.folded(fold.verdict, now_s)
+            # With a wrong pose, a mirror's reflection too lands in empty space.
+            is_located = appearance is not None and appearance.is_on_its_wall
+            if fold.verdict >= 0 or is_located or not track.belief.confirmed:
+                track.belief.folded(fold.verdict, now_s)
 
     def _store(self, view: View, camera: str, scan: Scan | None, now_s: float) -> None:
         to_world = view.to_world @ _FORWARD_TO_OPTICAL

@@ -12,7 +12,7 @@ import numpy as np
 
 from mirror_seg_core.detection.detector import Detections
 from mirror_seg_core.errors import MirrorSegError
-from mirror_seg_core.frame import Frame, Pose, Scan, checked_pose
+from mirror_seg_core.frame import Frame, Pose, Scan, check_stamp_and_pose, checked_pose
 from mirror_seg_core.geometry.rigid import distance_and_angle, invert
 from mirror_seg_core.geometry.surfaces import Surface
 from mirror_seg_core.mapping.camera_state import CameraState, Look, Placement
@@ -20,12 +20,13 @@ from mirror_seg_core.mapping.costmap_clouds import Clouds
 from mirror_seg_core.mapping.odometry import Match
 from mirror_seg_core.mapping.projection import Hits, project_detections, project_onto_scan
 from mirror_seg_core.mapping.short_memory import LONGEST_GAP_S, OwnPose
+from mirror_seg_core.mapping.surface_map import Outcome
 from mirror_seg_core.mapping.surfaces_file import read_surfaces, write_surfaces
 from mirror_seg_core.mapping.view import View
 from mirror_seg_core.mapping.world import World
 from mirror_seg_core.result import Result
 
-_TOP_SPEED_M_S, _JUMP_M = 3.0, 0.4
+_TOP_SPEED_M_S, _POSE_NOISE_M = 3.0, 0.4
 """A pose that moves by more than these allow has jumped."""
 _FRESH_SCAN_S = 0.5
 _LOST_WITH_A_VIEW_S, _SURE_PLANE = 0.3, 0.5
@@ -83,6 +84,7 @@ class Tracker:
         """The frame with a pose: its own if that connects to the map, or else from odometry."""
         if frame.depth is None:
             return frame
+        check_stamp_and_pose(frame)
         with self._changing:
             camera = self._cameras[frame.camera]
             before, elapsed_s = camera.placement, frame.stamp_s - camera.stamp_s
@@ -140,12 +142,12 @@ class Tracker:
         if result.repaired_depth is None:
             raise MirrorSegError("A frame without depth has no clouds; pass depth with it.")
         camera = self._cameras[frame.camera]
-        return camera.clouds(frame, self._placement(frame), result.repaired_depth, result.mask)
+        return camera.clouds(frame, self._placement(frame), result)
 
     def repair_scan(self, scan: Scan) -> tuple[np.ndarray, np.ndarray]:
         """Ranges for costmaps, which end on the first known surface, and for SLAM, which are NaN
         through a confirmed or drawn mirror. Without a pose they stay as they are."""
-        if scan.pose is None:
+        if scan.pose is None or not scan.pose.is_finite:
             return scan.ranges, scan.ranges
         if self._changing.acquire(blocking=False):
             try:
@@ -183,6 +185,7 @@ class Tracker:
         file = read_surfaces(path)
         with self._changing:
             self._world.load(file, path)
+            self._forget_looks()
 
     def save(self, path: str | Path) -> None:
         """Write the confirmed surfaces, beside all that a person wrote in the loaded file."""
@@ -199,8 +202,13 @@ class Tracker:
         """Forget all that was learned. What a person drew stays."""
         with self._changing:
             self._world.clear()
-            for camera in self._cameras.values():
-                camera.memory.forget()
+            self._forget_looks()
+
+    def _forget_looks(self) -> None:
+        """So that nothing is cleared until the network has looked again."""
+        for camera in list(self._cameras.values()):
+            camera.memory.forget()
+            camera.look, camera.outcome = None, Outcome()
 
     def _place(self, frame: Frame) -> Placement | None:
         pose = frame.pose
@@ -218,7 +226,7 @@ class Tracker:
     def _check_for_jump(self, before: Placement, now: Placement, elapsed_s: float) -> None:
         """One that odometry does not tell of: a bag has looped, or the robot was carried."""
         moved_m = distance_and_angle(before.to_world, now.to_world)[0]
-        if elapsed_s < 0 or moved_m > _JUMP_M + _TOP_SPEED_M_S * elapsed_s:
+        if elapsed_s < 0 or moved_m > _POSE_NOISE_M + _TOP_SPEED_M_S * elapsed_s:
             self._world.jump()
 
     def _hand_over(

@@ -11,6 +11,8 @@ import numpy as np
 from mirror_seg_core.frame import Pose
 from mirror_seg_core.geometry.rigid import UP, distance_and_angle, invert
 from mirror_seg_core.geometry.surfaces import Surface, as_quads, plane_of
+from mirror_seg_core.mapping.association import OPENING_THICKNESS_M
+from mirror_seg_core.mapping.landmarks import Landmarks
 from mirror_seg_core.mapping.rectangle import Rectangle
 from mirror_seg_core.mapping.surface_map import SurfaceMap
 from mirror_seg_core.mapping.surfaces_file import Entry, SurfacesFile
@@ -22,8 +24,7 @@ _YOUNG_S = 30.0
 """A surface found within this time was placed with the pose that a jump corrects."""
 _JUST_SEEN_S = 3.0
 _DOUBT_S = 60.0
-"""After a jump, nothing counts against confirmed surfaces until one is seen again, or this long."""
-_OPENING_THICKNESS_M = 0.3
+"""After a jump or a restart, a surface is judged only where its wall is found, for this long."""
 
 
 class World:
@@ -34,7 +35,7 @@ class World:
         self.path: Path | None = None
         self._odom: tuple[str, np.ndarray] | None = None
         """Odometry's frame, and the newest transform from it to this map's."""
-        self._file_applies = False
+        self._file_applies, self._serial = False, -1
 
     @property
     def waits_for(self) -> str | None:
@@ -56,7 +57,9 @@ class World:
 
     def follow(self, pose: Pose) -> None:
         """Take in what a new pose says of TF's fixed frames."""
-        links = {pose.frame: np.eye(4), **pose.links}
+        if pose.serial < self._serial:  # Looked up before a correction that is already known.
+            return
+        self._serial, links = pose.serial, {pose.frame: np.eye(4), **pose.links}
         is_file_frame = self.file is not None and self.file.frame in links
         frame = str(self.file.frame) if self.file and is_file_frame else pose.frame
         if frame != self.frame:
@@ -84,14 +87,14 @@ class World:
         """
         known = self.map
         for track in list(known.tracks.values()):
-            track.forget_approach()
-            if correction is None:
-                continue
-            if known.now_s - track.belief.born_s < _YOUNG_S:
+            track.forget_cameras()
+            if correction is not None and known.now_s - track.belief.born_s < _YOUNG_S:
                 track.transform(correction)
-            elif known.now_s - track.belief.supported_s < _JUST_SEEN_S:
+                continue
+            if correction is not None and known.now_s - track.belief.supported_s < _JUST_SEEN_S:
                 known.insert_copy(track, correction)
-        known.lost_until_s = known.now_s + _DOUBT_S
+            if track.belief.confirmed:
+                track.displaced_until_s, track.landmarks = known.now_s + _DOUBT_S, Landmarks()
         known.symmetry.forget()
         known.publish()
 
@@ -132,10 +135,10 @@ class World:
         for entry in self.file.surfaces if self.file else ():
             number, (normal, offset) = next(known.ids), plane_of(entry.corners)
             if entry.learned:
-                since_s = known.now_s - _YOUNG_S
-                known.tracks[number] = Track.from_corners(
-                    number, entry.kind, entry.corners, since_s
+                track = Track.from_corners(
+                    number, entry.kind, entry.corners, known.now_s - _YOUNG_S
                 )
+                track.displaced_until_s, known.tracks[number] = known.now_s + _DOUBT_S, track
             else:
                 known.drawn += [
                     Surface(normal, offset, quad, 1.0, entry.kind, number, "drawn", 1.0)
@@ -154,4 +157,4 @@ def lie_in(points: np.ndarray, opening: np.ndarray) -> np.ndarray:
     rectangle = Rectangle.around(opening, plane_of(opening)[0], UP)
     local = rectangle.local(points)
     within = (local[:, :2] > rectangle.bounds[:2]) & (local[:, :2] < rectangle.bounds[2:])
-    return within.all(1) & (np.abs(local[:, 2]) < _OPENING_THICKNESS_M)
+    return within.all(1) & (np.abs(local[:, 2]) < OPENING_THICKNESS_M)
