@@ -14,6 +14,7 @@ from mirror_seg_core.geometry.depth import to_metres
 from mirror_seg_core.geometry.rays import first_hit, in_view, pixel_rays
 from mirror_seg_core.geometry.rigid import invert, transform_points
 from mirror_seg_core.geometry.surfaces import GLASS, MIRROR
+from mirror_seg_core.mapping.appearance import optical_plane, plane_depths
 from mirror_seg_core.mapping.surfaces_file import read_surfaces
 from mirror_seg_core.mapping.view import compare_depths
 from mirror_seg_core.mapping.world import World
@@ -70,7 +71,8 @@ class ProjectedLabels:
         """
         assert frame.depth is not None and frame.intrinsics
         known, shape = self._world.map, frame.depth.shape
-        grid, focal_px = pixel_rays(frame.intrinsics, shape, step), frame.intrinsics.fx / step
+        rays = pixel_rays(frame.intrinsics, shape, step).reshape(3, -1)
+        focal_px = frame.intrinsics.fx / step
         metres, suspected = to_metres(frame.depth[::step, ::step]), suspected[::step, ::step]
         is_hole = metres == 0
         metres[is_hole] = np.nan
@@ -79,7 +81,7 @@ class ProjectedLabels:
         def depth_of(quads: np.ndarray) -> np.ndarray:
             depth = np.full(metres.size, np.inf, np.float32)
             for quad in quads:  # One at a time, since a crowded view would take much memory.
-                np.minimum(depth, first_hit(quad[None], grid.reshape(3, -1)), out=depth)
+                np.minimum(depth, first_hit(quad[None], rays), out=depth)
             return depth.reshape(metres.shape)
 
         masks = {name: np.zeros(metres.shape, bool) for name in (MIRROR, GLASS, UNDECIDED)}
@@ -87,27 +89,36 @@ class ProjectedLabels:
         explained = depth_of(openings[in_view(openings, frame.intrinsics, shape)]) < np.inf
         surfaces, quads = known.index.in_view(to_world, frame.intrinsics, shape)
         nearest = depth_of(quads)
-        for number, kind in {surface.id: surface.kind for surface in surfaces}.items():
-            depth = depth_of(quads[np.array([surface.id == number for surface in surfaces])])
+        for number, surface in {surface.id: surface for surface in surfaces}.items():
+            depth = depth_of(quads[np.array([each.id == number for each in surfaces])])
             outline = (depth < np.inf) & (depth <= nearest)
             if not outline.any():
                 continue
-            seen = compare_depths(metres, np.where(outline, depth, np.float32(np.nan)))
+            plane = optical_plane(surface.normal, surface.offset, to_world)
+            seen = compare_depths(metres, plane_depths(plane, rays).reshape(metres.shape))
             range_m = float(np.median(depth[outline]))
-            is_hidden = seen.hidden.sum() > _HIDDEN_SHARE * outline.sum()
-            # Things in front cast shadows of missing depth.
+            is_hidden = np.count_nonzero(seen.hidden & outline) > _HIDDEN_SHARE * outline.sum()
             in_front = without_specks(seen.hidden, 1)
-            holes = outline & is_hole & ~within(in_front, band_px)
-            trusts_holes = suspected | (range_m < _HOLES_RANGE_M and not is_hidden)
-            shown = seen.passed | (holes & trusts_holes)
+            # Things in front cast shadows of missing depth.
+            holes = _unobstructed(outline & is_hole, in_front, ~is_hole)
+            holes &= ~within(in_front & outline, band_px)
+            holes &= suspected | (range_m < _HOLES_RANGE_M and not is_hidden)
+            shown = outline & (seen.passed | holes)
             shown = without_specks(outline & ~without_specks(~shown, 1) & ~in_front, 1)
-            masks[kind] |= shown
+            masks[surface.kind] |= shown
             masks[UNDECIDED] |= outline & ~shown & ~in_front
             if shown.any():
-                around = within(shown, max(focal_px * _OUTLINE_ERROR_M / range_m, band_px))
-                beyond = is_hole | compare_depths(metres, np.array(range_m, np.float32)).passed
+                around = within(shown, focal_px * _OUTLINE_ERROR_M / range_m)
                 edge = within(shown, band_px) & within(~outline, band_px)
-                masks[UNDECIDED] |= edge | (around & beyond & (nearest == np.inf))
+                masks[UNDECIDED] |= edge | (around & (is_hole | seen.passed) & (nearest == np.inf))
             explained |= outline & (not is_hidden)
         masks[UNDECIDED] |= suspected & ~explained
         return masks
+
+
+def _unobstructed(holes: np.ndarray, in_front: np.ndarray, measured: np.ndarray) -> np.ndarray:
+    """Less the holes that mostly border on things in front, and so are likely part of those."""
+    count, numbers = cv2.connectedComponents(holes.view(np.uint8))
+    rims = cv2.dilate(numbers.astype(np.float32), np.ones((5, 5), np.uint8)).astype(int)
+    blocked, whole = (np.bincount(rims[each], minlength=count) for each in (in_front, measured))
+    return holes & (blocked <= _HIDDEN_SHARE * whole)[numbers]

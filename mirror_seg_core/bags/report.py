@@ -137,7 +137,7 @@ def _placed_near_misses(survey: Survey, world: str, entries: Sequence[Row]) -> l
     """Less those that are an entry of the file, or lie in a mirror's reflection."""
     quads = np.reshape([row.corners for row in entries], (-1, 4, 3))
     is_mirror = np.array([row.kind == MIRROR for row in entries], bool)
-    rows, path = [], survey.route.path(world)
+    rows, path, floor_z = [], survey.route.path(world), survey.route.floor_z(world)
     for finding in survey.near_misses:
         if (to_world := survey.route.transform(finding.frame, world)) is None:
             continue
@@ -150,7 +150,9 @@ def _placed_near_misses(survey: Survey, world: str, entries: Sequence[Row]) -> l
         if is_known.any() or min(row.size_m) < _LEAST_SIDE_M:
             continue
         if _crosses(path, row.corners):
-            row = replace(row, kind=_OPENING, status="the camera went through")
+            doorway = row.corners.copy()
+            doorway[:, 2] = floor_z + np.repeat(WALL_HEIGHTS_M, 2)
+            row = replace(row, kind=_OPENING, corners=doorway, status="the camera went through")
         elif finding.was_flagged:
             row = replace(row, status="not confirmed")
         rows.append(row)
