@@ -11,7 +11,7 @@ import numpy as np
 from mirror_seg_core.datasets.labels.drawing import UNDECIDED
 from mirror_seg_core.frame import Frame, Pose
 from mirror_seg_core.geometry.depth import to_metres
-from mirror_seg_core.geometry.rays import first_hit, in_view, pixel_rays
+from mirror_seg_core.geometry.rays import first_hit, may_be_in_view, pixel_rays
 from mirror_seg_core.geometry.rigid import invert, transform_points
 from mirror_seg_core.geometry.surfaces import GLASS, MIRROR
 from mirror_seg_core.mapping.appearance import optical_plane, plane_depths
@@ -86,7 +86,7 @@ class ProjectedLabels:
 
         masks = {name: np.zeros(metres.shape, bool) for name in (MIRROR, GLASS, UNDECIDED)}
         openings = transform_points(invert(to_world), known.openings)
-        explained = depth_of(openings[in_view(openings, frame.intrinsics, shape)]) < np.inf
+        explained = depth_of(openings[may_be_in_view(openings, frame.intrinsics, shape)]) < np.inf
         surfaces, quads = known.index.in_view(to_world, frame.intrinsics, shape)
         nearest = depth_of(quads)
         for number, surface in {surface.id: surface for surface in surfaces}.items():
