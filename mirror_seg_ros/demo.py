@@ -15,7 +15,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import cv2
 import numpy as np
 import rclpy
 from rclpy.node import Node
@@ -112,24 +111,21 @@ def _drive(client: _Client) -> np.ndarray:
 
 def _tour(client: _Client) -> np.ndarray:
     publisher, poses = client.connect(DEMO_TOUR), Poses()
-    raw, first, second = LidarMap(), LidarMap(), LidarMap()
-    for repaired in (first, second):
-        for event in publisher.events():
-            if isinstance(event, Capture):
-                if repaired is first:
-                    client.ask(publisher, event)
-            elif event.topic in publisher.tf_topics:
-                publisher.publish(event)
-                poses.transforms.add(event.message, event.topic.endswith("static"))
-            else:
-                message = event.message
-                pose = poses.locate(message.header.frame_id, stamp_ns(message) / 1e9).pose
-                repaired.add(decode_scan(client.ask(publisher, event)[0], pose))
-                if repaired is first:
-                    raw.add(decode_scan(message, pose))
+    raw, repaired = LidarMap(), LidarMap()
+    for event in publisher.events():
+        if isinstance(event, Capture):
+            client.ask(publisher, event)
+        elif event.topic in publisher.tf_topics:
+            publisher.publish(event)
+            poses.transforms.add(event.message, event.topic.endswith("static"))
+        else:
+            scan = event.message
+            pose = poses.locate(scan.header.frame_id, stamp_ns(scan) / 1e9).pose
+            raw.add(decode_scan(scan, pose))
+            repaired.add(decode_scan(client.ask(publisher, event)[0], pose))
     outlines = [np.array([(p.x, p.y, p.z) for p in m.points]) for m in client.markers if m.points]
     surfaces = [Surface(*plane_of(outline), outline, 1.0) for outline in outlines]
-    maps = {"Raw scans": raw, "Repaired, first pass": first, "Repaired, next pass": second}
+    maps = {"Raw scans (path in blue)": raw, "Repaired scans (mirrors in pink)": repaired}
     return top_view(maps, surfaces)
 
 
@@ -137,8 +133,8 @@ def _demonstrate(out: Path, interrupt: Interrupt) -> None:
     with node_process("--ros-args", "-p", "detect_rate:=0") as process:
         client = _Client(process)
         drive, tour = _drive(client), _tour(client)
-    height = tour.shape[0] * drive.shape[1] // tour.shape[1]
-    tour = cv2.resize(tour, (drive.shape[1], height), interpolation=cv2.INTER_AREA)
+    margins = (0, 0), (0, drive.shape[1] - tour.shape[1]), (0, 0)
+    tour = np.roll(np.pad(tour, margins, constant_values=255), margins[1][1] // 2, axis=1)
     write_image(out, np.vstack([drive, tour]))
     print(f"A drive and a tour went through the node; the picture is {out}")
 
