@@ -11,6 +11,8 @@ LIFETIME_S = 8.0
 _MISSED_S, _MISSED_PER_SEEN = (0.5, 5.0), 2.0
 """Such a surface goes sooner if good views do not show it, for this multiple of the time for which
 it was detected, within these limits."""
+_REFUTED_LIFETIME_S = 120.0
+"""A known opening is remembered so long, which spares the robot the same false alarm again."""
 _BRIDGED_S = 0.3
 _CHANGED_S = 1.0
 """So long a surface must look changed before it counts as opened or taken away."""
@@ -68,6 +70,8 @@ class Belief:
         return self.is_established and now_s - self.supported_s <= max(_BRIDGED_S, 1.01 * frame_s)
 
     def has_lapsed(self, now_s: float) -> bool:
+        if self.is_refuted:
+            return now_s - self.supported_s > _REFUTED_LIFETIME_S
         patience = min(max(_MISSED_PER_SEEN * self._seen_for_s, _MISSED_S[0]), _MISSED_S[1])
         if self._folds < 0:
             patience /= 1 - 2 * self._folds
@@ -113,8 +117,8 @@ class Belief:
             )
 
     def folded(self, verdict: int, now_s: float) -> None:
-        """A fold that does not tell weakens a refutation, which must be renewed to hold."""
-        step = verdict or int(self.is_refuted)
+        """A fold that does not tell weakens a refutation that the network contradicts."""
+        step = verdict or int(self.is_refuted and self.supported_s == now_s)
         self._folds = min(max(self._folds + step, -_MOST_FOLDS), _MOST_FOLDS)
         if verdict > 0:
             self.supported_s, self._missed_for_s = now_s, 0.0
