@@ -149,10 +149,15 @@ def test_a_loop_closure_moves_what_was_just_found_and_never_erases_the_rest():
     assert kept.id == moved.id and kept.outline == pytest.approx(moved.outline, abs=0.1)
 
 
-def test_a_looping_bag_keeps_the_map():
-    robot = confirmed()
-    robot.stamp_s = 0
+@pytest.mark.parametrize("lidar", [False, True])
+def test_a_looping_bag_keeps_the_map_where_it_is(lidar):
+    robot = confirmed(lidar=lidar)
+    for drift_m in np.arange(0.1, 1, 0.1):
+        robot.map_from_odom = placed(0, drift_m, 0, 0)
+        robot.look(view(2, y=-drift_m, yaw=np.pi), 0)
+    robot.stamp_s, robot.map_from_odom = 0, np.eye(4)
     assert robot.look(view(2.4), 0).mask.any() and states(robot) == ["confirmed"]
+    assert robot.tracker.surfaces[0].outline[:, 1].mean() == pytest.approx(0, abs=0.05)
 
 
 def test_tf_that_comes_late_or_stops_loses_no_mirror():

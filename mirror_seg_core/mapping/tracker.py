@@ -88,6 +88,8 @@ class Tracker:
         with self._changing:
             camera = self._cameras[frame.camera]
             before, elapsed_s = camera.placement, frame.stamp_s - camera.stamp_s
+            if elapsed_s < 0:
+                self._world.restart()
             if frame.pose and frame.intrinsics:
                 self._world.follow(frame.pose)
             placement = self._place(frame)
@@ -149,6 +151,9 @@ class Tracker:
         through a confirmed or drawn mirror. Without a pose they stay as they are."""
         if scan.pose is None or not scan.pose.is_finite:
             return scan.ranges, scan.ranges
+        if self._scan and scan.stamp_s < self._scan.stamp_s:
+            with self._changing:
+                self._world.restart()
         if self._changing.acquire(blocking=False):
             try:
                 self._world.follow(scan.pose)
@@ -224,9 +229,9 @@ class Tracker:
         return self._place(frame) or Placement(memory.map, memory.to_world, match=Match.DIFFERENT)
 
     def _check_for_jump(self, before: Placement, now: Placement, elapsed_s: float) -> None:
-        """One that odometry does not tell of: a bag has looped, or the robot was carried."""
+        """One that odometry does not tell of: the robot was carried, or TF has no odometry."""
         moved_m = distance_and_angle(before.to_world, now.to_world)[0]
-        if elapsed_s < 0 or moved_m > _POSE_NOISE_M + _TOP_SPEED_M_S * elapsed_s:
+        if moved_m > _POSE_NOISE_M + _TOP_SPEED_M_S * elapsed_s:
             self._world.jump()
 
     def _hand_over(

@@ -79,6 +79,11 @@ class World:
                     self.jump(correction)
             self._odom = pose.odom_frame, odom
 
+    def restart(self) -> None:
+        """Stamps have gone back, as when a bag loops: the next correction is no loop closure."""
+        self._odom = None
+        self.jump()
+
     def jump(self, correction: np.ndarray | None = None) -> None:
         """The robot's pose has jumped: by `correction`, if odometry tells by how much.
 
