@@ -10,7 +10,6 @@ from collections import defaultdict
 from dataclasses import replace
 from functools import partial
 
-import cv2
 import numpy as np
 from diagnostic_msgs.msg import DiagnosticArray
 from rclpy.executors import SingleThreadedExecutor
@@ -39,8 +38,9 @@ APPEARANCE_S, APPEARANCE_STEP_M = 1.3, 30
 
 
 def bare_wall(frame):
-    """The frame's left edge, stretched over the view, 2 m away."""
-    rgb = cv2.resize(frame.rgb[:, : frame.rgb.shape[1] // 6], frame.rgb.shape[1::-1])
+    """The frame's left edge, repeated across the view, 2 m away."""
+    width = frame.rgb.shape[1]
+    rgb = np.ascontiguousarray(frame.rgb[:, np.arange(width) % (width // 6)])
     return replace(frame, rgb=rgb, depth=np.full_like(frame.depth, 2000))
 
 

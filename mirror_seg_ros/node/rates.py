@@ -62,7 +62,7 @@ class Rates:
         self._published_s = None
 
     def held_up(self, now_s: float) -> None:
-        """The node was late to take its inputs, so their bunching is not the camera's doing."""
+        """The node was late to take its inputs, so their timing is not the camera's doing."""
         self._held_up_s = now_s
 
     def _recent(self, now_s: float) -> tuple[list[Arrival], np.ndarray]:
@@ -87,8 +87,9 @@ class Rates:
 
     def warnings(self, now_s: float, may_blame_camera: bool = True) -> list[str]:
         arrivals, outputs = self._recent(now_s)
+        may_blame_camera &= now_s - self._held_up_s > _WINDOW_S
         found = [_too_slow(arrivals, outputs, may_blame_camera)]
-        if may_blame_camera and now_s - self._held_up_s > _WINDOW_S:
+        if may_blame_camera:
             found.append(_bursts(arrivals))
         return [text for text in found if text]
 
