@@ -15,10 +15,10 @@ from mirror_seg_core.bags.survey import Survey
 from mirror_seg_core.geometry.rays import cast, footprints
 from mirror_seg_core.geometry.rigid import UP, transform_points
 from mirror_seg_core.geometry.surfaces import MIRROR, Surface, as_quads, plane_of
+from mirror_seg_core.mapping.association import lie_in
 from mirror_seg_core.mapping.rectangle import LEFT, RIGHT, Rectangle
 from mirror_seg_core.mapping.surfaces_file import WALL_HEIGHTS_M, Entry, read_surfaces
 from mirror_seg_core.mapping.tracker import Tracker
-from mirror_seg_core.mapping.world import lie_in
 from mirror_seg_core.reports.editable_file import editable_pieces
 from mirror_seg_core.reports.pages import embedded, render_page
 from mirror_seg_core.reports.timeline import timeline

@@ -10,7 +10,8 @@ import numpy as np
 
 from mirror_seg_core.geometry.rays import first_hit, pixel_rays
 from mirror_seg_core.geometry.region import Region
-from mirror_seg_core.geometry.rigid import transform_points
+from mirror_seg_core.geometry.rigid import UP, transform_points
+from mirror_seg_core.geometry.surfaces import plane_of
 from mirror_seg_core.mapping.appearance import Appearance, plane_depths, share
 from mirror_seg_core.mapping.rectangle import Rectangle
 from mirror_seg_core.mapping.view import View, compare_depths
@@ -150,3 +151,11 @@ def outside_openings(region: Region, view: View, openings: np.ndarray) -> Region
         if share(pixels, region.pixels) > _LEAST_LEFT_BY_OPENINGS
         else None
     )
+
+
+def lie_in(points: np.ndarray, opening: np.ndarray) -> np.ndarray:
+    """Which of the points (n, 3) are in the opening with these corners."""
+    rectangle = Rectangle.around(opening, plane_of(opening)[0], UP)
+    local = rectangle.local(points)
+    within = (local[:, :2] > rectangle.bounds[:2]) & (local[:, :2] < rectangle.bounds[2:])
+    return within.all(1) & (np.abs(local[:, 2]) < OPENING_THICKNESS_M)

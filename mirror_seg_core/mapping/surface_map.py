@@ -20,9 +20,11 @@ from mirror_seg_core.geometry.rigid import transform_points
 from mirror_seg_core.geometry.surfaces import GLASS, Surface, plane_of
 from mirror_seg_core.mapping.appearance import Appearance
 from mirror_seg_core.mapping.association import (
+    OPENING_THICKNESS_M,
     Sighting,
     best_match,
     fooled_and_unflagged,
+    lie_in,
     outside_openings,
     shows,
 )
@@ -90,6 +92,9 @@ class SurfaceMap:
             if not sighting.is_faint:
                 outcome.regions.append((sighting.region, self._add(sighting, detections)))
 
+        if self.is_lasting:
+            # A plane that is off can pass an opening by, and then be corrected into it.
+            self.drop_in_openings([number for _, number in outcome.regions])
         nearby = self._nearby(view)
         if self.is_lasting:
             self.symmetry.update(view, camera, scan, nearby, appearances, self.now_s)
@@ -113,6 +118,17 @@ class SurfaceMap:
         self.index = SurfaceIndex.of(
             self.drawn + [t.surface for t in self.tracks.values()], refuted
         )
+
+    def drop_in_openings(self, numbers: Sequence[int]) -> None:
+        """Of the tracks with these ids, those whose middle lies in an opening."""
+        tracks = [self.tracks[number] for number in numbers if number in self.tracks]
+        if not (tracks and len(self.openings)):
+            return
+        middles = np.array([track.rectangle.corners.mean(0) for track in tracks])
+        low, high = middles.min(0) - OPENING_THICKNESS_M, middles.max(0) + OPENING_THICKNESS_M
+        is_near = ((self.openings.max(1) > low) & (self.openings.min(1) < high)).all(1)
+        for opening in self.openings[is_near]:
+            self._remove([tracks[k] for k in np.flatnonzero(lie_in(middles, opening))])
 
     def insert_copy(self, track: Track, matrix: np.ndarray, number: int | None = None) -> None:
         """Of a track, moved by `matrix`. It starts as tentative, and as just seen."""

@@ -9,11 +9,9 @@ from pathlib import Path
 import numpy as np
 
 from mirror_seg_core.frame import Pose
-from mirror_seg_core.geometry.rigid import UP, distance_and_angle, invert
+from mirror_seg_core.geometry.rigid import distance_and_angle, invert
 from mirror_seg_core.geometry.surfaces import Surface, as_quads, plane_of
-from mirror_seg_core.mapping.association import OPENING_THICKNESS_M
 from mirror_seg_core.mapping.landmarks import Landmarks
-from mirror_seg_core.mapping.rectangle import Rectangle
 from mirror_seg_core.mapping.surface_map import SurfaceMap
 from mirror_seg_core.mapping.surfaces_file import Entry, SurfacesFile
 from mirror_seg_core.mapping.track import Track
@@ -149,17 +147,5 @@ class World:
                     Surface(normal, offset, quad, 1.0, entry.kind, number, "drawn", 1.0)
                     for quad in as_quads(entry.corners)
                 ]
-        if openings:
-            tracks = list(known.tracks.values())
-            centres = np.reshape([track.rectangle.corners.mean(0) for track in tracks], (-1, 3))
-            for opening in openings:
-                for k in np.flatnonzero(lie_in(centres, opening.corners)):
-                    known.tracks.pop(tracks[k].id, None)
+        known.drop_in_openings(list(known.tracks))
         known.publish()
-
-
-def lie_in(points: np.ndarray, opening: np.ndarray) -> np.ndarray:
-    rectangle = Rectangle.around(opening, plane_of(opening)[0], UP)
-    local = rectangle.local(points)
-    within = (local[:, :2] > rectangle.bounds[:2]) & (local[:, :2] < rectangle.bounds[2:])
-    return within.all(1) & (np.abs(local[:, 2]) < OPENING_THICKNESS_M)
