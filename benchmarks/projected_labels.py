@@ -27,6 +27,8 @@ def count(folder: Path) -> np.ndarray:
     with tempfile.NamedTemporaryFile("w") as file:
         print(json.dumps({"frame": "map", "surfaces": surfaces}), file=file, flush=True)
         projected = ProjectedLabels(Path(file.name))
+    for index in range(len(tour.lap.stamps_s)):  # To find the doors, as an export does by its end.
+        projected.place(tour.lap.pose(index, tour.camera_mount))
     pairs = zip(tour.frames(), find_records(folder, ("background", *KINDS)), strict=True)
     for frame, record in itertools.islice(pairs, 0, None, EVERY):
         truth = record.read_labels()

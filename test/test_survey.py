@@ -15,7 +15,7 @@ from helpers import iou
 from scene import HALF_WIDTH, INTRINSICS, Scene, camera_at
 from selenium import webdriver
 from selenium.webdriver.support.select import Select
-from test_replay_poses import CAMERA, FRAMES, base_at, run, sensors, tf_rows  # noqa: F401
+from test_replay_poses import CAMERA, base_at, run, sensors, tf_rows  # noqa: F401
 
 from mirror_seg_core import Intrinsics, Pose
 from mirror_seg_core.bags.projected_labels import ProjectedLabels
@@ -180,6 +180,15 @@ def test_projected_labels_leave_out_a_person_and_doubt_what_the_file_lacks(tmp_p
     assert drawn["ignore"][view.mirror].mean() < 0.25 and not drawn["mirror"][view.truth < 2].any()
     assert np.array_equal(masks()["ignore"], view.mirror)
     assert not any(mask.any() for mask in masks(openings=[{"wall": wall}]).values())
+
+
+def test_a_surface_that_the_camera_goes_through_labels_nothing(tmp_path, sensors):
+    door = "frame: odom\nsurfaces: [{kind: glass, wall: [[-2.42, -1], [-2.42, 1]]}]"
+    (tmp_path / "map.yaml").write_text(door)
+    summary = run(tmp_path, sensors + tf_rows(), map_file=tmp_path / "map.yaml", export_every=4)
+    records = find_records(tmp_path / "out/frames", CLASSES)
+    assert [int(record.name[:6]) for record in records] == [12, 16, 20]
+    assert "went through" in str(summary["problems"]) and "x -2.4" in str(summary["problems"])
 
 
 def test_a_camera_on_its_side_exports_upright_frames(tmp_path):

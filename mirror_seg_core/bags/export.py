@@ -35,6 +35,10 @@ _NOT_PLACED = (
     "Frames were not exported, since the surfaces file needs CameraInfo and a pose in its frame; "
     "check TF, or leave out --map to export the model's own masks."
 )
+_DOOR = (
+    "Frames are left out of the export, since the camera went through a surface that labels them, "
+    "such as that at x {:.1f}, y {:.1f} m. If only a part of it opens, draw that part separately."
+)
 _THIN_SHARE = 0.015
 """Of the image's longer side. Undecided bands up to twice as wide get no polygon to correct."""
 _LARGE_SHARE = 0.02
@@ -55,11 +59,13 @@ class FrameWriter:
         self._folder, self.detector, self._problems = folder, detector, problems
         self._projected = ProjectedLabels(map_file) if map_file else None
         self._to_world: np.ndarray | None = None
+        self._written: dict[str, tuple[list[Path], set[int]]] = {}
+        """The files of each frame, and the ids of the surfaces that label it."""
         has_glass = GLASS in (self._projected.kinds if self._projected else detector.classes_of)
         self._folders = {MIRROR: "mask"} | ({GLASS: GLASS} if has_glass else {})
 
     def place(self, frame: ReplayedFrame) -> bool:
-        """Whether the frame can be labelled. Call it before the other methods."""
+        """Whether the frame can be labelled. Call it first, for every frame."""
         if self._projected is None:
             return True
         view = frame.processed.view
@@ -79,7 +85,7 @@ class FrameWriter:
             masks[UNDECIDED] |= ~in_colour[::step, ::step]
         return masks
 
-    def write(self, frame: ReplayedFrame, name: str, rotation: int = 0) -> list[Path]:
+    def write(self, frame: ReplayedFrame, name: str, rotation: int = 0) -> None:
         folder, view = self._folder, frame.processed.view
         depth, rgb = np.asarray(view.frame.depth), view.frame.rgb
         if view.registration:
@@ -105,7 +111,18 @@ class FrameWriter:
             rest = masks[UNDECIDED] & ~np.logical_or.reduce(list(outlined.values()))
             outlined[UNDECIDED] = without_specks(rest, round(_THIN_SHARE * max(depth.shape)))
         write_labelme(image, outlined, masks, origin)
-        return files
+        self._written[name] = files, self._projected.labelled if self._projected else set()
+
+    def remove(self, name: str) -> None:
+        for path in self._written.pop(name)[0] if name in self._written else ():
+            path.unlink()
+
+    def close(self) -> None:
+        """Only now is it known which surfaces are doors, and so may have stood open."""
+        for number, (x, y, _) in self._projected.doors.items() if self._projected else ():
+            for name in [name for name, (_, ids) in self._written.items() if number in ids]:
+                self.remove(name)
+                self._problems.add(_DOOR.format(x, y))
 
 
 class EveryNthExport(Sink):
@@ -115,8 +132,11 @@ class EveryNthExport(Sink):
         self._writer, self._every = writer, every
 
     def add_frame(self, frame: ReplayedFrame) -> None:
-        if frame.index % self._every == 0 and self._writer.place(frame):
+        if self._writer.place(frame) and frame.index % self._every == 0:
             self._writer.write(frame, frame_name(frame.index, frame.stamp_ns))
+
+    def close(self) -> None:
+        self._writer.close()
 
 
 class VariedExport(Sink):
@@ -124,20 +144,22 @@ class VariedExport(Sink):
 
     def __init__(self, writer: FrameWriter, most: int) -> None:
         self._writer, self._choice = writer, VariedChoice(most)
-        self._files: dict[str, list[Path]] = {}
 
     def add_frame(self, frame: ReplayedFrame) -> None:
         detections, view = frame.detections, frame.processed.view
-        if detections is None or detections.blind or not self._writer.place(frame):
+        if not self._writer.place(frame) or detections is None or detections.blind:
             return
         wanted = view.registered.rotation or self._writer.detector.rotation
         rotation = find_upright(wanted, view.registered.pose)[0]
         name = frame_name(frame.index, frame.stamp_ns) + f"_turned{rotation}" * bool(rotation)
         dropped = self._choice.offer(name, describe(view.frame, view.tf_pose), self._worth(frame))
         if name not in dropped:
-            self._files[name] = self._writer.write(frame, name, rotation)
-        for path in (path for each in dropped for path in self._files.pop(each, ())):
-            path.unlink()
+            self._writer.write(frame, name, rotation)
+        for each in dropped:
+            self._writer.remove(each)
+
+    def close(self) -> None:
+        self._writer.close()
 
     def _worth(self, frame: ReplayedFrame) -> float:
         flagged, suspected = _flagged(frame), _flagged(frame, with_faint=True)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import math
 from pathlib import Path
 
 import cv2
@@ -11,7 +12,7 @@ import numpy as np
 from mirror_seg_core.datasets.labels.drawing import UNDECIDED
 from mirror_seg_core.frame import Frame, Pose
 from mirror_seg_core.geometry.depth import to_metres
-from mirror_seg_core.geometry.rays import first_hit, may_be_in_view, pixel_rays
+from mirror_seg_core.geometry.rays import cast, first_hit, may_be_in_view, pixel_rays
 from mirror_seg_core.geometry.rigid import invert, transform_points
 from mirror_seg_core.geometry.surfaces import GLASS, MIRROR
 from mirror_seg_core.mapping.appearance import optical_plane, plane_depths
@@ -24,6 +25,8 @@ Masks = dict[str, np.ndarray]
 
 _POSE_ERROR_RAD = 0.012
 """Within this angle of a projected outline, the pose decides the label more than the surface."""
+_LONGEST_STEP_M = 1.0
+"""Between two frames. A longer one is a jump of the pose."""
 _OUTLINE_ERROR_M = 0.25
 """So much larger than its entry a surface may be."""
 _HOLES_RANGE_M, _HIDDEN_SHARE = 6.0, 0.7
@@ -52,14 +55,29 @@ class ProjectedLabels:
         file, self._world = read_surfaces(path), World(itertools.count(1))
         self._world.load(file, path)
         self.kinds = {entry.kind for entry in file.surfaces}
+        self.doors: dict[int, np.ndarray] = {}
+        """The middles, by id, of the surfaces that the camera has gone through. They are not
+        always there, so from then on their pixels are undecided."""
+        self.labelled: set[int] = set()
+        """The ids of the surfaces that the last `masks` show."""
+        self._origin: np.ndarray | None = None
 
     def place(self, pose: Pose | None) -> np.ndarray | None:
-        """From the camera to the file's frame; None until TF connects them. Call it in order."""
+        """From the camera to the file's frame; None until TF connects them. Call it for
+        every frame, in order."""
         if pose is None:
             return None
         self._world.follow(pose)
         placed = None if self._world.waits_for else self._world.place(pose)
-        return placed.matrix if placed else None
+        if placed is None:
+            return None
+        before, self._origin = self._origin, placed.matrix[:3, 3]
+        surfaces, _ = self._world.map.index.around(placed.matrix, _LONGEST_STEP_M)
+        if surfaces and before is not None and math.dist(before, self._origin) < _LONGEST_STEP_M:
+            quads = np.array([surface.outline for surface in surfaces]) - before
+            for k in np.flatnonzero(cast(quads, (self._origin - before)[:, None]) <= 1):
+                self.doors[surfaces[k].id] = surfaces[k].outline.mean(0)
+        return placed.matrix
 
     def masks(
         self, frame: Frame, to_world: np.ndarray, suspected: np.ndarray, step: int = 1
@@ -88,7 +106,7 @@ class ProjectedLabels:
         openings = transform_points(invert(to_world), known.openings)
         explained = depth_of(openings[may_be_in_view(openings, frame.intrinsics, shape)]) < np.inf
         surfaces, quads = known.index.in_view(to_world, frame.intrinsics, shape)
-        nearest = depth_of(quads)
+        nearest, self.labelled = depth_of(quads), set()
         for number, surface in {surface.id: surface for surface in surfaces}.items():
             depth = depth_of(quads[np.array([each.id == number for each in surfaces])])
             outline = (depth < np.inf) & (depth <= nearest)
@@ -103,11 +121,12 @@ class ProjectedLabels:
             holes = _unobstructed(outline & is_hole, in_front, ~is_hole)
             holes &= ~within(in_front & outline, band_px)
             holes &= suspected | (range_m < _HOLES_RANGE_M and not is_hidden)
-            shown = outline & (seen.passed | holes)
+            shown = outline & (seen.passed | holes) & (number not in self.doors)
             shown = without_specks(outline & ~without_specks(~shown, 1) & ~in_front, 1)
             masks[surface.kind] |= shown
             masks[UNDECIDED] |= outline & ~shown & ~in_front
             if shown.any():
+                self.labelled.add(number)
                 around = within(shown, focal_px * _OUTLINE_ERROR_M / range_m)
                 edge = within(shown, band_px) & within(~outline, band_px)
                 masks[UNDECIDED] |= edge | (around & (is_hole | seen.passed) & (nearest == np.inf))
