@@ -20,7 +20,7 @@ from mirror_seg_core.mapping.tracker import NoMemory
 from mirror_seg_core.reports.top_view import LidarMap, top_view
 from mirror_seg_core.synthesis.tours import RATE_HZ, Tour
 
-WITH_MAP, WITHOUT_MAP = "With the map", "Single frames"
+METHODS = WITH_MAP, WITHOUT_FOLD, WITHOUT_MAP = "With the map", "Without the fold", "Single frames"
 RAW, FILTERED, REPAIRED = "Raw scans", "Filtered scans", "Repaired scans"
 TOTALS = (STOPS_ANYWHERE, FALSE_SAVED)
 """These measures are counts; the others are shares."""
@@ -30,22 +30,27 @@ def first_lap(
     segment: MirrorSegmenter, tour: Tour, detect_rate_hz: float
 ) -> tuple[Tracker, dict[str, list[list[Surface]]]]:
     """The tracker at the end, and each method's surfaces in the map frame at every frame."""
-    tracker, histories, due_s = Tracker(), {WITH_MAP: [], WITHOUT_MAP: []}, 0.0
+    trackers = {WITH_MAP: Tracker(), WITHOUT_FOLD: Tracker()}
+    trackers[WITHOUT_FOLD]._world.map.symmetry.update = lambda *_: None
+    histories, due_s = defaultdict(list), 0.0
     for frame, scan in zip(tour.frames(), tour.lap.scans(tour.lidar_mount), strict=True):
-        tracker.repair_scan(scan)
-        frame, alone = tracker.locate(frame), []
+        alone = []
+        for tracker in trackers.values():
+            tracker.repair_scan(scan)
+            tracker.locate(frame)
         if frame.stamp_s >= due_s:
             due_s = frame.stamp_s + 1 / detect_rate_hz - 0.5 / RATE_HZ
             detections, no_memory = segment.detector(frame), NoMemory()
-            tracker.update(frame, detections)
-            no_memory.update(frame, detections)
+            for memory in (*trackers.values(), no_memory):
+                memory.update(frame, detections)
             alone = [
                 replace(surface, outline=transform_points(frame.pose.matrix, surface.outline))
                 for surface in segment.answer(frame, no_memory, detections).surfaces
             ]
-        histories[WITH_MAP].append(tracker.surfaces)
+        for method, tracker in trackers.items():
+            histories[method].append(tracker.surfaces)
         histories[WITHOUT_MAP].append(alone)
-    return tracker, histories
+    return trackers[WITH_MAP], histories
 
 
 def second_lap(tour: Tour, saved: Path) -> tuple[dict[str, LidarMap], list[Surface]]:
@@ -74,6 +79,8 @@ def run_tour(
         ]
         for method, history in histories.items()
     }
+    last = [each.outline for each in histories[WITHOUT_FOLD][-1] if each.state == "confirmed"]
+    outcomes[WITHOUT_FOLD] += judge.saved(last)
     with tempfile.TemporaryDirectory() as folder:
         saved = Path(folder, "surfaces.yaml")
         tracker.save(saved)
@@ -128,17 +135,17 @@ def main() -> None:
             for outcome in filter(lambda outcome: outcome.failure, by_method[WITH_MAP]):
                 print(f"  {outcome.measure}: {outcome.failure}", flush=True)
 
-    print(f"\n| Measure | {WITH_MAP} | {WITHOUT_MAP} |\n|---|---|---|")
+    print(f"\n| Measure | {' | '.join(METHODS)} |\n|---|---|---|---|")
     for measure in dict.fromkeys([*(each.measure for each in outcomes[WITH_MAP]), *TOTALS]):
-        methods = [WITH_MAP] if measure == FALSE_SAVED else [WITH_MAP, WITHOUT_MAP]
+        methods = METHODS[:2] if measure == FALSE_SAVED else METHODS
         figures = [summarise(outcomes[method], measure, len(tours)) for method in methods]
-        print(f"| {measure} | {' | '.join([*figures, ''][:2])} |")
+        print(f"| {measure} | {' | '.join([*figures, ''][:3])} |")
     for name in (FILTERED, REPAIRED):
         fewer = f"{phantoms[name]}, {1 - phantoms[name] / max(phantoms[RAW], 1):.1%} fewer"
-        print(f"| Phantom cells on the second lap, {name.lower()} | {fewer} | {phantoms[RAW]} |")
+        print(f"| Phantom cells on the second lap, {name.lower()} | {fewer} | | {phantoms[RAW]} |")
     if arguments.laps:
         for measure, figure in measure_load(segment, tours[0], arguments.laps).items():
-            print(f"| {measure} | {figure} | |")
+            print(f"| {measure} | {figure} | | |")
 
 
 if __name__ == "__main__":

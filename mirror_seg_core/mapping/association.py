@@ -13,6 +13,7 @@ from mirror_seg_core.geometry.region import Region
 from mirror_seg_core.geometry.rigid import UP, transform_points
 from mirror_seg_core.geometry.surfaces import plane_of
 from mirror_seg_core.mapping.appearance import Appearance, plane_depths, share
+from mirror_seg_core.mapping.index import VIEWING_RANGE_M
 from mirror_seg_core.mapping.rectangle import Rectangle
 from mirror_seg_core.mapping.view import View, compare_depths
 
@@ -27,7 +28,9 @@ _SUPPORTING_SHARE = 0.25
 _BORDER_TOLERANCE = 0.03
 _UPRIGHT_RAD = np.radians(2)
 """A plane that leans less is taken to be upright, if the pose says which way that is."""
-_GRAZING_COSINE, _FARTHEST_M = 0.15, 10.0
+_GRAZING_COSINE = 0.15
+_FARTHEST_M = 0.8 * VIEWING_RANGE_M
+"""Along the optical axis, so that a surface near the image's edge is within range too."""
 OPENING_THICKNESS_M = 0.3
 _LEAST_LEFT_BY_OPENINGS = 0.3
 

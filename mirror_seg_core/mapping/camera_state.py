@@ -79,7 +79,7 @@ class CameraState:
         if not (index.surfaces or outcome.regions):
             return Hits(hits, newest)
         intrinsics = intrinsics_or_usual(frame.intrinsics, depth.shape)
-        surfaces, quads = index.in_view(placement.to_world, intrinsics, depth.shape)
+        surfaces, quads = index.in_view(placement.to_world, intrinsics, depth)
         is_sure = [placement.map.is_lasting and s.state != "tentative" for s in surfaces]
         is_held = [surface.id in held for surface in surfaces]
         blocking = [

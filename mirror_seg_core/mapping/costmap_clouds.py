@@ -85,7 +85,7 @@ class StaleMarks:
                     self._add(before)
                     self._marked[key] = line
         if len(self._marked) > len(marked):
-            for key in [key for key in self._marked if key[0] not in index.acting_ids]:
+            for key in [key for key in self._marked if not index.acts(key[0])]:
                 self._add(self._marked.pop(key))
 
     def _add(self, line: np.ndarray) -> None:

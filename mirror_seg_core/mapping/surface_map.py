@@ -6,7 +6,7 @@ import copy
 import itertools
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 import cv2
@@ -20,11 +20,9 @@ from mirror_seg_core.geometry.rigid import transform_points
 from mirror_seg_core.geometry.surfaces import GLASS, Surface, plane_of
 from mirror_seg_core.mapping.appearance import Appearance
 from mirror_seg_core.mapping.association import (
-    OPENING_THICKNESS_M,
     Sighting,
     best_match,
     fooled_and_unflagged,
-    lie_in,
     outside_openings,
     shows,
 )
@@ -68,7 +66,7 @@ class SurfaceMap:
         self.tracks: dict[int, Track] = {}
         self.drawn: list[Surface] = []
         self.openings = np.empty((0, 4, 3))
-        self.index = SurfaceIndex()
+        self.index = SurfaceIndex.of([], frozenset())
         self.symmetry = SymmetryCheck()
         self.now_s = 0.0
         """A clock of its own, which never goes back."""
@@ -103,32 +101,33 @@ class SurfaceMap:
                 track.forget_cameras()
         crossed = [track for track in nearby if track.follow_camera(camera, view.origin)]
         self._remove([track for track in crossed if self.now_s > track.displaced_until_s])
-        self._remove([track for track in self.tracks.values() if self._is_over(track)])
-        merged = self._merge({number for _, number in outcome.regions}, nearby, view)
-        outcome.regions[:] = [(region, merged.get(n, n)) for region, n in outcome.regions]
         in_view = (self.tracks.get(appearance.surface.id) for appearance in appearances)
-        self.publish([*nearby, *filter(None, in_view)])
+        changed = {*nearby, *filter(None, in_view)}
+        mortal = (t for t in self.tracks.values() if not (t.belief.confirmed and self.is_lasting))
+        self._remove([track for track in (*changed, *mortal) if self._is_over(track)])
+        merged = self._merge({number for _, number in outcome.regions}, changed, view)
+        outcome.regions[:] = [(region, merged.get(n, n)) for region, n in outcome.regions]
+        self._publish_changes(changed)
         return outcome
 
-    def publish(self, changed: Sequence[Track] = ()) -> None:
-        """Make changes visible to the readers of `index`."""
+    def publish(self) -> None:
+        """Make all changes visible to the readers of `index`."""
+        refuted = frozenset(t.id for t in self.tracks.values() if t.belief.is_refuted)
+        surfaces = self.drawn + [track.surface for track in self.tracks.values()]
+        self.index = SurfaceIndex.of(surfaces, refuted)
+
+    def _publish_changes(self, changed: set[Track]) -> None:
+        """`changed` holds every track whose state or shape may have."""
         for track in changed:
             track.touch()
-        refuted = frozenset(t.id for t in self.tracks.values() if t.belief.is_refuted)
-        self.index = SurfaceIndex.of(
-            self.drawn + [t.surface for t in self.tracks.values()], refuted
-        )
-
-    def drop_in_openings(self, numbers: Sequence[int]) -> None:
-        """Of the tracks with these ids, those whose middle lies in an opening."""
-        tracks = [self.tracks[number] for number in numbers if number in self.tracks]
-        if not (tracks and len(self.openings)):
+        known = self.index.rows.keys() - {surface.id for surface in self.drawn}
+        if known != self.tracks.keys():
+            self.publish()
             return
-        middles = np.array([track.rectangle.corners.mean(0) for track in tracks])
-        low, high = middles.min(0) - OPENING_THICKNESS_M, middles.max(0) + OPENING_THICKNESS_M
-        is_near = ((self.openings.max(1) > low) & (self.openings.min(1) < high)).all(1)
-        for opening in self.openings[is_near]:
-            self._remove([tracks[k] for k in np.flatnonzero(lie_in(middles, opening))])
+        kept = [track for track in changed if track.id in self.tracks]
+        refuted = self.index.refuted.difference(track.id for track in kept)
+        refuted |= {track.id for track in kept if track.belief.is_refuted}
+        self.index = self.index.updated([track.surface for track in kept], refuted)
 
     def insert_copy(self, track: Track, matrix: np.ndarray, number: int | None = None) -> None:
         """Of a track, moved by `matrix`. It starts as tentative, and as just seen."""
@@ -179,7 +178,7 @@ class SurfaceMap:
         return min(max(elapsed_s, 0), _LONGEST_STEP_S)
 
     def _appearances(self, view: View) -> list[Appearance]:
-        surfaces, quads = self.index.in_view(view.to_world, view.intrinsics, view.depth.shape, True)
+        surfaces, quads = self.index.in_view(view.to_world, view.intrinsics, view.depth, True)
         alive = [k for k, s in enumerate(surfaces) if s.state == "drawn" or s.id in self.tracks]
         if not alive:
             return []
@@ -282,10 +281,12 @@ class SurfaceMap:
         for track in tracks:
             self.tracks.pop(track.id, None)
 
-    def _merge(self, detected: set[int], nearby: list[Track], view: View) -> dict[int, int]:
+    def _merge(self, detected: set[int], nearby: set[Track], view: View) -> dict[int, int]:
         """Join tracks that have grown into each other. Gives the id that each lost one went to."""
         merged = {}
-        for number, other in itertools.product(detected, nearby):
+        for number, other in itertools.product(
+            sorted(detected), sorted(nearby, key=lambda each: each.id)
+        ):
             track = self.tracks.get(number)
             if track and track is not other and other.id in self.tracks:
                 older, newer = sorted((track, other), key=lambda each: each.id)
