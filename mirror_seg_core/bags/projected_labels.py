@@ -105,7 +105,7 @@ class ProjectedLabels:
         masks = {name: np.zeros(metres.shape, bool) for name in (MIRROR, GLASS, UNDECIDED)}
         openings = transform_points(invert(to_world), known.openings)
         explained = depth_of(openings[may_be_in_view(openings, frame.intrinsics, shape)]) < np.inf
-        surfaces, quads = known.index.in_view(to_world, frame.intrinsics, metres)
+        surfaces, quads = known.index.in_view(to_world, frame.intrinsics, frame.depth)
         nearest, self.labelled = depth_of(quads), set()
         for number, surface in {surface.id: surface for surface in surfaces}.items():
             depth = depth_of(quads[np.array([each.id == number for each in surfaces])])

@@ -6,7 +6,7 @@ import copy
 import itertools
 import math
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 import cv2
@@ -20,9 +20,11 @@ from mirror_seg_core.geometry.rigid import transform_points
 from mirror_seg_core.geometry.surfaces import GLASS, Surface, plane_of
 from mirror_seg_core.mapping.appearance import Appearance
 from mirror_seg_core.mapping.association import (
+    OPENING_THICKNESS_M,
     Sighting,
     best_match,
     fooled_and_unflagged,
+    lie_in,
     outside_openings,
     shows,
 )
@@ -128,6 +130,17 @@ class SurfaceMap:
         refuted = self.index.refuted.difference(track.id for track in kept)
         refuted |= {track.id for track in kept if track.belief.is_refuted}
         self.index = self.index.updated([track.surface for track in kept], refuted)
+
+    def drop_in_openings(self, numbers: Sequence[int]) -> None:
+        """Of the tracks with these ids, those whose middle lies in an opening."""
+        tracks = [self.tracks[number] for number in numbers if number in self.tracks]
+        if not (tracks and len(self.openings)):
+            return
+        middles = np.array([track.rectangle.corners.mean(0) for track in tracks])
+        low, high = middles.min(0) - OPENING_THICKNESS_M, middles.max(0) + OPENING_THICKNESS_M
+        is_near = ((self.openings.max(1) > low) & (self.openings.min(1) < high)).all(1)
+        for opening in self.openings[is_near]:
+            self._remove([tracks[k] for k in np.flatnonzero(lie_in(middles, opening))])
 
     def insert_copy(self, track: Track, matrix: np.ndarray, number: int | None = None) -> None:
         """Of a track, moved by `matrix`. It starts as tentative, and as just seen."""
