@@ -12,7 +12,7 @@ import wire
 from bagfiles import START_NS, row
 from cameras import Camera, KeyedNetwork
 from helpers import iou
-from scene import HALF_WIDTH, INTRINSICS, Scene, camera_at
+from scene import HALF_WIDTH, INTRINSICS, Robot, Scene, camera_at
 from selenium import webdriver
 from selenium.webdriver.support.select import Select
 from test_replay_poses import CAMERA, base_at, run, sensors, tf_rows  # noqa: F401
@@ -125,6 +125,16 @@ def test_rejecting_and_drawing_give_a_file_that_keeps_what_was_written(browser, 
     again = run(tmp_path / "again", sensors + tf_rows(), map_file=corrected)
     assert again["frames_with_mirror"] == 0
     assert (tmp_path / "again/out/surfaces.yaml").read_text() == corrected.read_text()
+
+
+def test_a_rejected_surface_stays_away_although_its_plane_was_off(tmp_path):
+    opening = {"wall": [[-0.29, -1], [-0.29, 1]], "heights": [-0.2, 2.2]}
+    (tmp_path / "map.yaml").write_text(json.dumps({"frame": "map", "openings": [opening]}))
+    robot = Robot(tf=True)
+    robot.tracker.load(tmp_path / "map.yaml")
+    for distance in np.arange(2.0, 1.0, -0.2):
+        robot.look(Scene().view(distance, -1.2, 0.7))
+    assert not robot.tracker.surfaces
 
 
 def test_an_accepted_near_miss_labels_the_frames_that_the_network_missed(
