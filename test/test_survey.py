@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 import wire
 from bagfiles import START_NS, row
-from cameras import Camera, KeyedNetwork
+from cameras import COLOUR_FROM_DEPTH, Camera, KeyedNetwork
 from helpers import iou
 from scene import HALF_WIDTH, INTRINSICS, Robot, Scene, camera_at
 from selenium import webdriver
@@ -29,6 +29,7 @@ from mirror_seg_core.messages.transforms import TF_TYPE, transform_fields
 from mirror_seg_core.reports.editable_file import editable_pieces
 from mirror_seg_core.reports.timeline import timeline
 
+KEYED_RUN = KeyedNetwork.run
 CLASSES = ("background", "mirror", "glass")
 NOTE = "# </script><script>document.title = 'run'</script> {{ 1 }} \N{MIRROR}"
 WRITTEN = f"""frame: map   {NOTE}
@@ -199,6 +200,41 @@ def test_a_surface_that_the_camera_goes_through_labels_nothing(tmp_path, sensors
     records = find_records(tmp_path / "out/frames", CLASSES)
     assert [int(record.name[:6]) for record in records] == [12, 16, 20]
     assert "went through" in str(summary["problems"]) and "x -2.4" in str(summary["problems"])
+
+
+def test_a_file_in_an_unconnected_frame_is_neither_edited_nor_projected(tmp_path, sensors):
+    (tmp_path / "map.yaml").write_text(WRITTEN.replace("map", "site"))
+    summary = run(tmp_path, sensors + tf_rows(), map_file=tmp_path / "map.yaml", export_frames=5)
+    page = (tmp_path / "out/report.html").read_text()
+    assert "cannot be corrected" in page and 'id="download"' not in page and 'id="row-1"' in page
+    assert summary["exported_frames"] == 0 and "not exported" in str(summary["problems"])
+
+
+@pytest.mark.parametrize("drawn", [False, True])
+def test_unregistered_depth_is_labelled_in_its_own_pixels(tmp_path, monkeypatch, drawn):
+    monkeypatch.setattr(KeyedNetwork, "run", lambda *given: KEYED_RUN(*given)[[0, 2, 1]])
+    pose, wide = camera_at(2.5, 0.2), Camera(focal=100)
+    links = [
+        transform_fields("odom", "colour", pose @ np.linalg.inv(COLOUR_FROM_DEPTH), 0),
+        transform_fields("odom", "depth", pose, 0),
+    ]
+    picture = CAMERA.picture(pose @ np.linalg.inv(COLOUR_FROM_DEPTH))
+    rows = [
+        ("/tf_static", TF_TYPE, START_NS, {"transforms": links}),
+        row("/color/camera_info", CAMERA.info(), "colour"),
+        row("/depth/camera_info", wide.info(), "depth"),
+        row("/color/image", wire.raw(picture, "rgb8"), "colour"),
+        row("/depth/image", wire.raw(wide.depth(pose), "16UC1"), "depth"),
+    ]
+    file = tmp_path / "map.yaml"
+    file.write_text("frame: odom\nsurfaces: [{kind: glass, wall: [[0, -0.7], [0, 0.7]]}]")
+    run(tmp_path, rows, map_file=file if drawn else None, export_every=1)
+    (record,) = find_records(tmp_path / "out/frames", CLASSES)
+    labels, in_colour = record.read_labels(), record.read().rgb.any(2)
+    assert (
+        iou((labels == 2) & in_colour, wide.trace(pose)[2] & in_colour & (labels != IGNORE)) > 0.9
+    )
+    assert not (labels == 1).any() and (labels[0, 0] == IGNORE) == drawn
 
 
 def test_a_camera_on_its_side_exports_upright_frames(tmp_path):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,6 +11,7 @@ from typing import Any
 import torch
 from safetensors.torch import load_file
 
+from mirror_seg_core.datasets.labels.choice import origin_warnings
 from mirror_seg_core.datasets.layouts import find_records
 from mirror_seg_core.detection.predictor import Predictor
 from mirror_seg_core.errors import MirrorSegError
@@ -105,7 +107,10 @@ def finetune(recipe: Recipe, data: Path, out: Path, resume: bool = False) -> Out
     """
     start = find_checkpoint(str(recipe.start_from))
     folders = [data / source.path for source in recipe.train]
-    held_out = {record.image for path in folders for record in split_records(recipe, path)[1]}
+    judges = [record for path in folders for record in split_records(recipe, path)[1]]
+    held_out = {record.image for record in judges}
+    for text in origin_warnings(judges):
+        logging.getLogger(__name__).warning("Held out: %s", text)
     if not held_out:
         raise MirrorSegError("finetune needs frames to hold out; to use all, run `train finetune`.")
     train(recipe, data, out, resume)
