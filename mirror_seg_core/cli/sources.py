@@ -101,7 +101,8 @@ class Sources:
         listing = list_files(folder, _ROLES)
         self._stills = [self._source(listing, name) for name in listing.images]
         self._videos = [path for path in listing.others if _is_video(path)]
-        unknown = [path for path in listing.others if not _is_video(path)]
+        labels = {image.with_suffix(".json") for image in listing.images.values()}
+        unknown = [path for path in listing.others if not (_is_video(path) or path in labels)]
         orphans = [path for path in listing.orphans if path.parent != listing.folders.get("mask")]
         if not (self._stills or self._videos):
             found = f", only {_some(unknown + orphans)}" if unknown or orphans else ""
