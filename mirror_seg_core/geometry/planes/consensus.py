@@ -22,8 +22,12 @@ _CORNER_SIDES = 10
 """The best planes along each of the room's walls, among which corners are sought."""
 _CORNER_COSINE, _CORNER_TILT = 0.75, 0.1
 _SMALLEST_SIDE_SHARE = 0.03
-_CLEAR_SUPPORT, _CLEAR_AGREEMENT = 0.8, 0.9
-"""A winner with both of these is not in doubt."""
+_CLEAR_SUPPORT = 0.85
+"""No corner is sought where one plane has this share of the border."""
+_CORNER_GAIN = 0.9
+"""By how much a corner's border must outscore that of the best plane."""
+_CLEAR_AGREEMENT = 0.8
+"""With this probability, the best plane is not in doubt."""
 _AGREEMENT_SHARE = 0.04
 """Two candidates agree where their depths differ by less than this."""
 _LEAST_CONFIDENCE = 0.01
@@ -90,17 +94,19 @@ class Finalists:
 
 
 def shortlist(evidence: Evidence, weights: Features, thorough: bool = False) -> Finalists:
-    """Corners and the slower features are tried if the best plane is in doubt, or if `thorough`."""
+    """The slower features are measured if the best plane is in doubt, or if `thorough`."""
     table, vector = FeatureTable(evidence, propose_planes(evidence)), np.array(weights)
     features = table.of_planes()
     scores = vector @ features
     ranking = _without_repeats(table, np.argsort(-scores))
     best = ranking[:_SINGLE_FINALISTS]
     singles = Finalists(table, best, best, features[:, best], scores[best])
-    is_clear = singles.winner.support > _CLEAR_SUPPORT and singles.votes.sum() > _CLEAR_AGREEMENT
-    if is_clear and not thorough:
+    corners = np.empty((2, 0), int)
+    if max(singles.winner.support, singles.winner.past_step) < _CLEAR_SUPPORT:
+        corners = _best_corners(table, ranking, vector)
+    if not (corners.size or thorough) and singles.votes.sum() > _CLEAR_AGREEMENT:
         return singles
-    first, second = np.concatenate([[best, best], _best_corners(table, ranking, vector)], axis=1)
+    first, second = np.concatenate([[best, best], corners], axis=1)
     features = table.of_pairs(first, second)
     return Finalists(table, first, second, features, vector @ features)
 
@@ -132,10 +138,13 @@ def _best_corners(table: FeatureTable, ranking: np.ndarray, weights: np.ndarray)
     )
     is_first = table.on_outline[:, first, None] >= table.on_outline[:, None, second]
     scores = np.where(is_first, gains[:, first, None], gains[:, None, second]).sum(0)
+    is_better = scores > gains[:, ranking[0]].sum() + _CORNER_GAIN * spokes
+    if not is_better.any():
+        return np.empty((2, 0), int)
     pixels = (table.on_inside[:, first, None] >= table.on_inside[:, None, second]).sum(0)
     both_show = np.abs(pixels / len(table.on_inside) - 0.5) < 0.5 - _SMALLEST_SIDE_SHARE
     is_angled = np.abs(table.normals[first] @ table.normals[second].T) < _CORNER_COSINE
-    rows, columns = np.nonzero(is_angled & both_show)
+    rows, columns = np.nonzero(is_better & is_angled & both_show)
     best = np.argsort(-scores[rows, columns])[:_CORNER_FINALISTS]
     return np.array([first[rows[best]], second[columns[best]]])
 
