@@ -11,8 +11,10 @@ from mirror_seg_core.geometry.depth import to_inverse
 from mirror_seg_core.geometry.intrinsics import Intrinsics
 
 _SPOKES, _INSIDE_SAMPLES = 40, 48
+_NORMAL_PX = 3
+"""Half the stretch of outline that a spoke stands square on."""
 _TANGENT_SHARE = 12 / 640
-"""Half the stretch of outline that gives its direction, as a share of the image's longer side."""
+"""Half the stretch that gives an edge's direction, as a share of the image's longer side."""
 _STRAIGHT_SHARE = 0.06
 """A stretch is straight if it bows by less than this share of its length."""
 _JOINT_SHARE = 1 / 160
@@ -92,9 +94,9 @@ def sample_border(
     whole = cv2.morphologyEx(pixels.view(np.uint8), cv2.MORPH_CLOSE, joint)
     outlines, _ = cv2.findContours(whole, cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE, offset=corner)
     points = np.concatenate(outlines)[:, 0]
-    span = max(round(side * _TANGENT_SHARE), 3)
+    span = max(round(side * _TANGENT_SHARE), _NORMAL_PX)
     roots, interior_share = _spoke_roots(points, width, height)
-    along = roots + np.array([[-3], [0], [3], [-span], [span]])
+    along = roots + np.array([[-_NORMAL_PX], [0], [_NORMAL_PX], [-span], [span]])
     before, middle, after, start, end = points.take(along, 0, mode="wrap").transpose(0, 2, 1)
     (x, y), (right, down) = middle, after - before
     distances = np.append(-_INSET_SHARE * side, np.maximum(OFFSETS * side, _LEAST_OFFSETS_PX))

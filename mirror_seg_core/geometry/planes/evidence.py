@@ -26,8 +26,6 @@ class Evidence:
     inside: Samples
     axes: Axes
     scene: Scene
-    height_m: float | None
-    """Of the camera above the floor, if that is known."""
     neighbours: np.ndarray
     """The planes (n, 3) of the frame's larger regions."""
 
@@ -42,9 +40,13 @@ class Evidence:
         """How many tolerances each border sample lies in front of each plane, as (offsets,
         spokes, planes). One that is not measured counts as far behind."""
         measured, rays = self._misfit_terms
-        return (measured - rays @ planes.T).reshape(*self.border.inverse.shape, -1)
+        predicted = rays @ planes.T
+        return np.subtract(measured, predicted, out=predicted).reshape(
+            *self.border.inverse.shape, -1
+        )
 
 
 def closeness(misfit: np.ndarray) -> np.ndarray:
     """1 on the plane, and 0 from one tolerance away."""
-    return np.fmax(1 - misfit * misfit, 0)
+    close = misfit * misfit
+    return np.fmax(np.subtract(1, close, out=close), 0, out=close)

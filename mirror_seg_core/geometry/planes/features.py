@@ -7,10 +7,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from mirror_seg_core.geometry.planes.border import OFFSETS
 from mirror_seg_core.geometry.planes.evidence import Evidence, closeness
 from mirror_seg_core.geometry.surfaces import MIRROR
 
-_OFFSET_WEIGHTS = np.linspace(1, 0.35, 6, dtype=np.float32)[:, None, None]
+_OFFSET_WEIGHTS = np.linspace(1, 0.35, len(OFFSETS), dtype=np.float32)[:, None, None]
 """Support counts for less the farther out on a spoke it is found."""
 _OFF_PLANE_SHARE = 0.06
 """Away from the border, a point is off a plane if it misses by this share of its depth."""
@@ -18,7 +19,6 @@ _ON_PLANE_SHARE = 0.02
 _FARTHEST_M = 50.0
 _LEVEL_RAD = 0.08
 """An edge is level within this angle in the image."""
-_FLOOR_MARGIN_M = 0.05
 _ASKEW_SINE = 0.33
 """From about 20 degrees, a plane is wholly out of square with the walls."""
 
@@ -45,8 +45,6 @@ class Features(NamedTuple):
     """Root of the share that lie wholly behind the plane."""
     in_front: Any
     """Root of the share of the region that is measured in front of it, or beyond its horizon."""
-    below_floor: Any
-    """Root of the share of the region that it puts below a floor known from the pose."""
     filled: Any
     """Share of the region that is measured on it, as when a side wall goes on in the mirror."""
     facing: Any
@@ -111,9 +109,8 @@ class FeatureTable:
         support, behind = (close * _OFFSET_WEIGHTS).max(0), misfit.max(0) < -1
         steps = self.evidence.border.steps
         spokes, following = np.arange(len(steps)), np.minimum(steps + 1, len(close) - 1)
-        past_step = (
-            np.maximum(close[steps, spokes], close[following, spokes]) * (steps >= 0)[:, None]
-        )
+        past_step = np.maximum(close[steps, spokes], close[following, spokes])
+        past_step[steps < 0] = 0
         columns = support, np.maximum(close[0], close[1]), past_step, level, level * support, behind
         return np.array(columns, np.float32)
 
@@ -127,14 +124,11 @@ class FeatureTable:
         return closeness(border.edges @ horizontal / (_LEVEL_RAD * foreshortening))
 
     def _measure_pixels(self) -> np.ndarray:
-        inside, height_m = self.evidence.inside, self.evidence.height_m
         inverse = np.maximum(self.on_inside, 1 / _FARTHEST_M)
-        excess = inside.inverse[:, None] / inverse - 1
+        excess = self.evidence.inside.inverse[:, None] / inverse - 1
         in_front = (excess > _OFF_PLANE_SHARE) | (inverse > self.on_inside)
-        lowest_m = np.inf if height_m is None else height_m + _FLOOR_MARGIN_M
-        drops = (inside.rays @ self.evidence.axes.down / lowest_m).astype(np.float32)
-        below_floor, filled = drops[:, None] > inverse, np.abs(excess) < _ON_PLANE_SHARE
-        return np.array([in_front, below_floor, filled, inverse / self._lengths], np.float32)
+        filled = np.abs(excess) < _ON_PLANE_SHARE
+        return np.array([in_front, filled, inverse / self._lengths], np.float32)
 
     def _measure_planes(self) -> np.ndarray:
         axes = self.evidence.axes
@@ -150,30 +144,23 @@ class FeatureTable:
 
     def of_pairs(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
         """(features, pairs). The nearer of a pair is the surface; a plane may pair with itself."""
-        evidence, corner = self.evidence, first != second
-        spoke_on_first, pixel_on_first = (
-            each.take(first, 1) >= each.take(second, 1)
-            for each in (self.on_outline, self.on_inside)
-        )
-        pixel_planes, share = (
-            np.where(pixel_on_first, first, second),
-            mean_of_samples(pixel_on_first),
-        )
-        by_spoke = _chosen(self.by_spoke, np.where(spoke_on_first, first, second))
+        evidence, on_outline, on_inside = self.evidence, self.on_outline, self.on_inside
+        spoke_is_first = on_outline.take(first, 1) >= on_outline.take(second, 1)
+        pixel_is_first = on_inside.take(first, 1) >= on_inside.take(second, 1)
+        pixel_planes = np.where(pixel_is_first, first, second)
+        by_spoke = _chosen(self.by_spoke, np.where(spoke_is_first, first, second))
+        share = mean_of_samples(pixel_is_first)
         by_plane = share * self._by_plane[:, first] + (1 - share) * self._by_plane[:, second]
 
         excess = evidence.scene.room @ self.planes.T - 1
         excess = np.maximum(excess.take(first, 1), excess.take(second, 1))
-        room = mean_of_samples(
-            np.array([np.abs(excess) < _ON_PLANE_SHARE, excess > _OFF_PLANE_SHARE])
-        )
+        room = np.array([np.abs(excess) < _ON_PLANE_SHARE, excess > _OFF_PLANE_SHARE])
         fold = np.zeros(len(first))
         if evidence.kind == MIRROR:
             fold = evidence.scene.fold(evidence.inside, self.planes.T.take(pixel_planes, 1))
-        sides = mean_of_samples(
-            by_spoke[_LEVEL_SUPPORT] * np.array([spoke_on_first, ~spoke_on_first])
-        )
-        late = np.sqrt([*room, fold, corner, sides.min(0)])
+        sides = by_spoke[_LEVEL_SUPPORT] * np.array([spoke_is_first, ~spoke_is_first])
+        corner, weaker_side = first != second, mean_of_samples(sides).min(0)
+        late = np.sqrt([*mean_of_samples(room), fold, corner, weaker_side])
         return _table(by_spoke, _chosen(self._by_pixel, pixel_planes), by_plane, late)
 
 

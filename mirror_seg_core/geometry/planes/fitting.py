@@ -53,7 +53,7 @@ def fit_with_evidence(
         evidence = None
         if border.inverse.shape[1] >= _FEWEST_SPOKES:
             inside = sample_inside(depth, pixels, corner, intrinsics)
-            evidence = Evidence(kind, border, inside, axes, scene, gravity.height_m, neighbours)
+            evidence = Evidence(kind, border, inside, axes, scene, neighbours)
             planes, confidence = find_planes(evidence)
             farthest = 2 / float(np.fmin.reduce(border.inverse, None))
             neighbours = np.concatenate([neighbours, planes])
