@@ -20,6 +20,8 @@ FOLDERS = {"mirror": "mask", "glass": "glass"}
 SOURCES = ("exact", "sensor", "in-painted")
 SMALLEST_SHARE = 0.005
 """Of the image. Smaller panes are not scored."""
+UNMEASURED_SHARE = 0.15
+"""Of in-painted frames, beyond those of the sensor model: their panes are one hole."""
 
 
 @dataclass(frozen=True)
@@ -84,6 +86,8 @@ def in_paint(sample: Sample, rng: np.random.Generator) -> np.ndarray:
     """As in NYU Depth: a Kinect's ragged depth, with its holes filled along the picture's edges
     and smeared across them, in steps of 2 cm."""
     depth = wobble(measure(sample, rng, "structured_light"), rng, rng.uniform(0.001, 0.005), 24)
+    if rng.random() < UNMEASURED_SHARE:
+        depth[sample.labels > 0] = 0
     known = cv2.erode((depth > 0).view(np.uint8), np.ones((2, 2), np.uint8)) > 0
     if not known.any():
         return depth

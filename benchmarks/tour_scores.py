@@ -241,8 +241,11 @@ class Judge:
             if (share := covered(surface.points, panes).mean()) < 0.5:
                 yield Outcome(FALSE_SAVED, True, f"{name}: {share:.0%} on panes")
                 continue
-            pane = max(panes, key=lambda pane: pane.holds(surface.points).sum())
-            metres = abs(surface.centre @ pane.normal + pane.offset)
+            overlaps = np.array([pane.holds(surface.points).sum() for pane in panes])
+            gaps = np.abs([surface.centre @ pane.normal + pane.offset for pane in panes])
+            # Two panes may hang back to back on one wall.
+            nearest = np.where(2 * overlaps > overlaps.max(), gaps, np.inf).argmin()
+            pane, metres = panes[nearest], gaps[nearest]
             degrees = np.degrees(np.arccos(min(abs(surface.normal @ pane.normal), 1)))
             is_precise = metres <= PRECISE_M and degrees <= PRECISE_DEGREES
             failure = "" if is_precise else f"{name}: {100 * metres:.0f} cm, {degrees:.1f}°"

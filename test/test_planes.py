@@ -141,6 +141,13 @@ def test_a_mask_that_stops_short_of_a_flat_reflection():
     assert worst_error(np.minimum(scene, plane((0, -1, 0), 0.5)), mask, wall) < 0.02
 
 
+def test_a_mirror_that_was_filled_in_from_its_wall_stays_there():
+    wall, mask = plane((0.2, 0, -1), 3), window((100, 130), (150, 170))
+    near = window((136, 240), (0, 320)) | window((0, 240), (0, 144))
+    repaired = repair_depth(np.where(near, np.float32(2), wall), mask, INTRINSICS)
+    assert np.abs(repaired[mask] / wall[mask] - 1).max() < 0.01
+
+
 def test_a_door_post_in_front_makes_no_corner():
     wall, post = plane((0, 0, -1), 2.4), window((0, 240), (230, 320))
     scene = np.where(post, plane((-1, 0, 0), 0.35), wall)

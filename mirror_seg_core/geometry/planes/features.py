@@ -46,7 +46,8 @@ class Features(NamedTuple):
     in_front: Any
     """Root of the share of the region that is measured in front of it, or beyond its horizon."""
     filled: Any
-    """Share of the region that is measured on it, as when a side wall goes on in the mirror."""
+    """Share of the region that is measured on it, times the share of the rim that is not: a side
+    wall that goes on in the mirror, unlike a hole that was filled in from all round."""
     facing: Any
     """The cosine between its normal and the region's rays, as a logarithm."""
     tilt: Any
@@ -73,7 +74,9 @@ class Features(NamedTuple):
 
 _EARLY_FEATURES = Features._fields.index("room_on")
 _ROOTS = slice(Features._fields.index("behind"), Features._fields.index("filled"))
-_FACING, _LEVEL_SUPPORT = (Features._fields.index(n) for n in ("facing", "level_support"))
+_RIM, _LEVEL_SUPPORT, _FILLED, _FACING = map(
+    Features._fields.index, ("rim", "level_support", "filled", "facing")
+)
 
 
 def mean_of_samples(values: np.ndarray) -> np.ndarray:
@@ -175,4 +178,5 @@ def _table(
 ) -> np.ndarray:
     table = np.concatenate([mean_of_samples(by_spoke), mean_of_samples(by_pixel), by_plane, late])
     table[_ROOTS], table[_FACING] = np.sqrt(table[_ROOTS]), np.log(table[_FACING])
+    table[_FILLED] *= 1 - table[_RIM]
     return table
