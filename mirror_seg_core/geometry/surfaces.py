@@ -24,8 +24,8 @@ class Surface:
     outline: np.ndarray
     """The corners (n, 3) of a convex polygon. In a `Result`, of what is visible."""
     confidence: float
-    """How well the border supports the plane, up to 1. In a `Result` it is 0 for a plane that this
-    frame did not measure: one that is remembered, drawn or guessed."""
+    """The chance that the plane is within 5% of the true depth. In a `Result` it is 0 for one that
+    this frame did not measure: remembered, drawn or guessed."""
     kind: str = MIRROR
     id: int = 0
     """Stays the same while a tracker knows the surface; 0 without one."""
