@@ -19,7 +19,7 @@ from mirror_seg_core.overlap import overlapped
 from mirror_seg_core.progress import progress_bar
 
 _THRESHOLDS = (0.5, 0.6, 0.7, 0.8, 0.85, 0.9, 0.93, 0.95, 0.97, 0.98, 0.99, 0.995, 0.998, 0.999)
-_EXTENT_RATIOS = (0.2, 0.3, 0.4, 0.5, 0.6)
+_EXTENT_RATIOS = (0.2, 0.3, 0.4, 0.5)
 
 
 class Answer(NamedTuple):
