@@ -61,7 +61,7 @@ def test_the_result_and_what_it_lacks_without_depth_or_intrinsics(segmenter, mir
 
     plain = segmenter(frame.rgb, frame.depth.astype(np.float32) / 1000)
     assert plain.surfaces == [] and plain.repaired_depth.dtype == np.float32
-    assert iou(plain.mask, result.mask) > 0.98
+    assert iou(plain.mask, segmenter(frame.rgb, frame.depth).mask) > 0.98
     photo = segmenter(frame.rgb)
     assert photo.mask.shape == frame.truth.shape and photo.filtered_depth is None
     for hole in (np.uint16(0), np.uint16(65535), np.float32("nan"), np.float32("inf")):
