@@ -63,8 +63,8 @@ def test_calibration_units_and_stamps(play):
     assert halved.clouds is None and "principal point" in halved.warnings["intrinsics"]
     cropped = play("roi_same_shape")[0].intrinsics
     assert (cropped.fx, cropped.cx) == (259.5, 75.75)
-    assert play("distorted")[0].view.lens
-    assert all(play(name)[0].view.registration for name in ("viewer_sdk", "realsense_sdk"))
+    assert play("distorted")[0].decoded.lens
+    assert all(play(name)[0].decoded.registration for name in ("viewer_sdk", "realsense_sdk"))
     unstamped, control = play("stamps_all_zero"), play("stamps_control")
     assert "arrival" in unstamped[-1].warnings["stamps"] and len(control) == 3
     for one, other in zip(unstamped, control, strict=True):

@@ -28,7 +28,7 @@ from mirror_seg_core.geometry.depth import resize_nearest
 from mirror_seg_core.geometry.intrinsics import Intrinsics
 from mirror_seg_core.geometry.region import cell_size
 from mirror_seg_core.geometry.surfaces import GLASS, MIRROR
-from mirror_seg_core.messages.stream import View
+from mirror_seg_core.messages.stream import DecodedFrame
 from mirror_seg_core.reports.pictures import surface_pixels
 
 _NOT_PLACED = (
@@ -68,35 +68,35 @@ class FrameWriter:
         """Whether the frame can be labelled. Call it first, for every frame."""
         if self._projected is None:
             return True
-        view = frame.processed.view
-        is_usable = view.tf_pose and view.frame.intrinsics
-        self._to_world = self._projected.place(view.frame.pose) if is_usable else None
+        decoded = frame.processed.decoded
+        is_usable = decoded.tf_pose and decoded.frame.intrinsics
+        self._to_world = self._projected.place(decoded.frame.pose) if is_usable else None
         if self._to_world is None:
             self._problems.add(_NOT_PLACED)
         return self._to_world is not None
 
     def masks(self, frame: ReplayedFrame, suspected: np.ndarray, step: int = 1) -> Masks:
-        view = frame.processed.view
+        decoded = frame.processed.decoded
         if self._projected is None or self._to_world is None:
             return {kind: mask[::step, ::step] for kind, mask in _own_masks(frame).items()}
-        masks = self._projected.masks(view.frame, self._to_world, suspected, step)
-        if view.registration:
-            in_colour = _in_depth_view(view, np.ones(view.registered.thumbnail.shape, bool))
+        masks = self._projected.masks(decoded.frame, self._to_world, suspected, step)
+        if decoded.registration:
+            in_colour = _in_depth_view(decoded, np.ones(decoded.registered.thumbnail.shape, bool))
             masks[UNDECIDED] |= ~in_colour[::step, ::step]
         return masks
 
     def write(self, frame: ReplayedFrame, name: str, rotation: int = 0) -> None:
-        folder, view = self._folder, frame.processed.view
-        depth, rgb = np.asarray(view.frame.depth), view.frame.rgb
-        if view.registration:
-            rgb = view.registration.to_depth_view(view.registered.rgb, depth)
+        folder, decoded = self._folder, frame.processed.decoded
+        depth, rgb = np.asarray(decoded.frame.depth), decoded.frame.rgb
+        if decoded.registration:
+            rgb = decoded.registration.to_depth_view(decoded.registered.rgb, depth)
         rgb = cv2.resize(rgb, depth.shape[::-1], interpolation=cv2.INTER_AREA)
         image = write_image(folder / "image" / f"{name}.png", rotate(rgb, rotation))
         files = [image, image.with_suffix(".json")]
         files.append(write_depth(folder / "depth", name, rotate(depth, rotation)))
-        if view.frame.intrinsics:
+        if decoded.frame.intrinsics:
             files.append(folder / "intrinsics" / f"{name}.txt")
-            _rotated(view.frame.intrinsics, depth.shape, rotation).write(files[-1])
+            _rotated(decoded.frame.intrinsics, depth.shape, rotation).write(files[-1])
         origin = SURFACES if self._projected else MODEL
         masks = {
             label: rotate(mask.astype(np.uint8), rotation).view(bool)
@@ -146,13 +146,15 @@ class VariedExport(Sink):
         self._writer, self._choice = writer, VariedChoice(most)
 
     def add_frame(self, frame: ReplayedFrame) -> None:
-        detections, view = frame.detections, frame.processed.view
+        detections, decoded = frame.detections, frame.processed.decoded
         if not self._writer.place(frame) or detections is None or detections.blind:
             return
-        wanted = view.registered.rotation or self._writer.detector.rotation
-        rotation = find_upright(wanted, view.registered.pose)[0]
+        wanted = decoded.registered.rotation or self._writer.detector.rotation
+        rotation = find_upright(wanted, decoded.registered.pose)[0]
         name = frame_name(frame.index, frame.stamp_ns) + f"_turned{rotation}" * bool(rotation)
-        dropped = self._choice.offer(name, describe(view.frame, view.tf_pose), self._worth(frame))
+        dropped = self._choice.offer(
+            name, describe(decoded.frame, decoded.tf_pose), self._worth(frame)
+        )
         if name not in dropped:
             self._writer.write(frame, name, rotation)
         for each in dropped:
@@ -174,11 +176,11 @@ class VariedExport(Sink):
         return float((1 + _SURFACE_WORTH * surface + _DOUBT_WORTH * doubt) * decided.mean())
 
 
-def _in_depth_view(view: View, mask: np.ndarray) -> np.ndarray:
-    """A mask of the colour camera's view, of any size, at the pixels of `view.frame`."""
-    depth = np.asarray(view.frame.depth)
-    if view.registration:
-        return view.registration.to_depth_view(mask.view(np.uint8), depth) > 0
+def _in_depth_view(decoded: DecodedFrame, mask: np.ndarray) -> np.ndarray:
+    """A mask of the colour camera's view, of any size, at the pixels of `decoded.frame`."""
+    depth = np.asarray(decoded.frame.depth)
+    if decoded.registration:
+        return decoded.registration.to_depth_view(mask.view(np.uint8), depth) > 0
     return resize_nearest(mask.view(np.uint8), (depth.shape[1], depth.shape[0])).view(bool)
 
 
@@ -190,7 +192,7 @@ def _flagged(frame: ReplayedFrame, with_faint: bool = False) -> np.ndarray:
     mask = frame.detections.mask((width, height))
     for region in frame.detections.faint_regions if with_faint else ():
         mask[region.window] |= region.pixels
-    return _in_depth_view(frame.processed.view, mask)
+    return _in_depth_view(frame.processed.decoded, mask)
 
 
 def _own_masks(frame: ReplayedFrame) -> Masks:
@@ -201,7 +203,9 @@ def _own_masks(frame: ReplayedFrame) -> Masks:
             shown[surface.kind] |= surface_pixels(surface, intrinsics, result.mask.shape)
     elif frame.detections:
         for kind, response in frame.detections.responses.items():
-            shown[kind] = _in_depth_view(frame.processed.view, response.mask(result.mask.T.shape))
+            shown[kind] = _in_depth_view(
+                frame.processed.decoded, response.mask(result.mask.T.shape)
+            )
     glass = np.zeros_like(result.mask)
     if shown[GLASS].any():
         glass = result.mask & (distance_to(shown[GLASS]) < distance_to(shown[MIRROR]))

@@ -19,7 +19,7 @@ from mirror_seg_core.frame import Scan
 from mirror_seg_core.geometry.surfaces import Surface
 from mirror_seg_core.messages.images import Message
 from mirror_seg_core.messages.scans import decode_scan
-from mirror_seg_core.messages.stream import Processed, Stream, View
+from mirror_seg_core.messages.stream import DecodedFrame, Processed, Stream
 from mirror_seg_core.overlap import overlapped
 
 _MOST_SCANS_IN_A_STEP = 100
@@ -60,7 +60,7 @@ class _Step(NamedTuple):
 
 
 class _Prepared(NamedTuple):
-    view: View
+    decoded: DecodedFrame
     detections: Detections | None
     seconds: float
 
@@ -109,23 +109,23 @@ class Playback:
         if step.frame is None:
             return None
         started = time.perf_counter()
-        view = self.stream.decode(step.frame.capture, step.frame.mounting)
-        detections = None if self._is_paced else self.stream.detect(view)
-        return _Prepared(view, detections, time.perf_counter() - started)
+        decoded = self.stream.decode(step.frame.capture, step.frame.mounting)
+        detections = None if self._is_paced else self.stream.detect(decoded)
+        return _Prepared(decoded, detections, time.perf_counter() - started)
 
     def _frame(self, placed: PlacedCapture, prepared: _Prepared | None) -> ReplayedFrame:
         assert prepared
         stream, started = self.stream, time.perf_counter()
-        view, detections = stream.locate(prepared.view), prepared.detections
-        gap_s, self._stamp_s = view.frame.stamp_s - self._stamp_s, view.frame.stamp_s
+        decoded, detections = stream.locate(prepared.decoded), prepared.detections
+        gap_s, self._stamp_s = decoded.frame.stamp_s - self._stamp_s, decoded.frame.stamp_s
         pacer = self._pacer
-        if self._is_paced and (pacer.wants_own_detection(gap_s) or pacer.is_due(view.frame)):
-            pacer.detecting(view.frame)
-            detections = stream.detect(view)
+        if self._is_paced and (pacer.wants_own_detection(gap_s) or pacer.is_due(decoded.frame)):
+            pacer.detecting(decoded.frame)
+            detections = stream.detect(decoded)
         if detections:
-            stream.update(view, detections)
+            stream.update(decoded, detections)
             self.detections += 1
-        processed = stream.answer(view, detections)
+        processed = stream.answer(decoded, detections)
         _ = processed.clouds  # Now, before later frames change the map.
         latency_s = prepared.seconds + time.perf_counter() - started
         self.located += processed.pose is not None

@@ -45,18 +45,18 @@ class Survey(Sink):
 
     def add_frame(self, frame: ReplayedFrame) -> None:
         self._start_ns = self._start_ns or frame.time_ns
-        view, detections = frame.processed.view, frame.detections
+        decoded, detections = frame.processed.decoded, frame.detections
         faint = detections.faint_regions if detections and not detections.blind else []
-        pose = view.registered.pose
-        if view.tf_pose and pose and view.registered.intrinsics:
+        pose = decoded.registered.pose
+        if decoded.tf_pose and pose and decoded.registered.intrinsics:
             self.route.add_pose(pose)
             self._follow_map(frame, pose)
             placed = [region for region in faint if region.border is not None]
-            for sight in self._sights(frame, surfaces_of(placed, view.registered)):
+            for sight in self._sights(frame, surfaces_of(placed, decoded.registered)):
                 self._add_faint(sight, pose)
         elif detections:
             for regions, is_flagged in ((detections.regions, True), (faint, False)):
-                for sight in self._sights(frame, surfaces_of(regions, view.registered)):
+                for sight in self._sights(frame, surfaces_of(regions, decoded.registered)):
                     self._add_sighting(sight, detections.down).was_flagged |= is_flagged
 
     def let_go(self, numbers: Iterable[int]) -> None:
@@ -66,7 +66,10 @@ class Survey(Sink):
                 same.absorb(finding)
 
     def _sights(self, frame: ReplayedFrame, surfaces: Iterable[Surface]) -> Iterator[Sight]:
-        registered, time_s = frame.processed.view.registered, (frame.time_ns - self._start_ns) / 1e9
+        registered, time_s = (
+            frame.processed.decoded.registered,
+            (frame.time_ns - self._start_ns) / 1e9,
+        )
         rotation = find_upright(registered.rotation or self._detector.rotation, registered.pose)[0]
         for surface in surfaces:
             sight = Sight(surface, registered, rotation, time_s, frame.detections)
@@ -77,7 +80,7 @@ class Survey(Sink):
         to_world = self.route.transform(pose.frame, frame.world_frame or pose.frame)
         if to_world is None:
             return
-        registration = frame.processed.view.registration
+        registration = frame.processed.decoded.registration
         to_colour = registration.depth_to_colour if registration else np.eye(4)
         in_map = {surface.id: surface for surface in frame.surfaces}
         self.let_go([number for number in self.known if number not in in_map])

@@ -95,7 +95,7 @@ def _surfaces(frame: Processed) -> Fields | None:
 
 def _points(frame: Processed, with_surfaces: bool) -> np.ndarray:
     """Thinned from the repaired depth; without the surfaces, that is the filtered depth."""
-    pinhole, result = frame.view.frame, frame.pinhole_result
+    pinhole, result = frame.decoded.frame, frame.pinhole_result
     assert result.repaired_depth is not None and pinhole.intrinsics
     unit = pinhole.raw_depth[1] if pinhole.raw_depth else None
     on_its_side = find_upright(pinhole.rotation, frame.pose)[0] in (90, 270)

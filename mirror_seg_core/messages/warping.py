@@ -14,7 +14,7 @@ from mirror_seg_core.geometry.distortion import Calibration, redistort
 from mirror_seg_core.geometry.registration import Registration
 from mirror_seg_core.geometry.rigid import invert, transform_points
 from mirror_seg_core.geometry.surfaces import Surface
-from mirror_seg_core.messages.views import View
+from mirror_seg_core.messages.decoded_frames import DecodedFrame
 from mirror_seg_core.result import Result
 
 
@@ -44,12 +44,12 @@ def _applied(result: Result, frame: Frame, hits: list[_Warped]) -> Result:
     return replace(result, mask=mask, filtered_depth=filtered, repaired_depth=repaired)
 
 
-def distorted(view: View, lens: Calibration, result: Result) -> Result:
-    """For `view.sent`, from the result for `view.frame`."""
+def distorted(decoded: DecodedFrame, lens: Calibration, result: Result) -> Result:
+    """For `decoded.sent`, from the result for `decoded.frame`."""
     mask = redistort(result.mask.view(np.uint8), lens).view(bool)
     hits = [_hit(mask, redistort(np.asarray(result.repaired_depth), lens))] if mask.any() else []
     result = replace(result, probability=redistort(result.probability, lens))
-    return _applied(result, view.sent, hits)
+    return _applied(result, decoded.sent, hits)
 
 
 def _moved(surface: Surface, matrix: np.ndarray) -> Surface:
@@ -60,10 +60,10 @@ def _moved(surface: Surface, matrix: np.ndarray) -> Surface:
 
 
 def unregistered(
-    view: View, registration: Registration, known: Result, seen: Result | None
+    decoded: DecodedFrame, registration: Registration, known: Result, seen: Result | None
 ) -> Result:
-    """For `view.frame`: what is `known` along its own rays, and `seen` in `view.registered`."""
-    depth = np.asarray(view.frame.depth)
+    """For `decoded.frame`: what is `known` along its rays, and `seen` in `decoded.registered`."""
+    depth = np.asarray(decoded.frame.depth)
     hits = [_hit(known.mask, np.asarray(known.repaired_depth))]
     result = replace(known, probability=registration.to_depth_view(known.probability, depth))
     if seen and seen.mask.any():
@@ -76,12 +76,14 @@ def unregistered(
         ids, back = {surface.id for surface in known.surfaces}, invert(registration.depth_to_colour)
         new = [_moved(surface, back) for surface in seen.surfaces if surface.id not in ids]
         result = replace(result, surfaces=known.surfaces + new)
-    return _applied(replace(result, warnings=(seen or known).warnings), view.frame, hits)
+    return _applied(replace(result, warnings=(seen or known).warnings), decoded.frame, hits)
 
 
-def picture(view: View) -> np.ndarray:
-    """The colour picture in the geometry of `view.sent`'s depth; black beyond its own view."""
-    if view.registration is None:
-        return view.sent.rgb
-    rgb = view.registration.to_depth_view(view.registered.rgb, np.asarray(view.frame.depth))
-    return redistort(rgb, view.lens) if view.lens else rgb
+def picture(decoded: DecodedFrame) -> np.ndarray:
+    """The colour picture in the geometry of `decoded.sent`'s depth; black beyond its own view."""
+    if decoded.registration is None:
+        return decoded.sent.rgb
+    rgb = decoded.registration.to_depth_view(
+        decoded.registered.rgb, np.asarray(decoded.frame.depth)
+    )
+    return redistort(rgb, decoded.lens) if decoded.lens else rgb

@@ -94,14 +94,14 @@ class _Run:
         try:
             frame_id = camera.settings.frame_id or capture.depth.header.frame_id
             camera.map.await_odometry(frame_id, capture.stamp_ns / 1e9)
-            view = self.stream.locate(self.stream.decode(capture))
-            detections = self.detecting.before_answer(view, arrival)
-            frame = self.stream.answer(view, detections)
+            decoded = self.stream.locate(self.stream.decode(capture))
+            detections = self.detecting.before_answer(decoded, arrival)
+            frame = self.stream.answer(decoded, detections)
             if self.is_closed:
                 return
             self._publish(frame, wanted)
             if detections is None:
-                self.detecting.after_answer(view, arrival)
+                self.detecting.after_answer(decoded, arrival)
         except Exception as error:  # Whatever a frame does, the node lives on.
             camera.failed += 1
             self.rates.skipped()

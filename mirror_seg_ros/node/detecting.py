@@ -13,7 +13,7 @@ from typing import Any
 
 from mirror_seg_core.detection.pacing import MAX_SILENCE_S, Pacer
 from mirror_seg_core.errors import MirrorSegError
-from mirror_seg_core.messages.stream import Stream, View
+from mirror_seg_core.messages.stream import DecodedFrame, Stream
 from mirror_seg_ros.node.rates import Arrival
 
 _SLOW = (
@@ -36,7 +36,7 @@ class Detecting:
         self._network, self._stream, self._on_error = network, stream, on_error
         self._pacer = Pacer(rate_hz)
         self._lock = threading.Lock()
-        self._offered: tuple[View, Arrival] | None = None
+        self._offered: tuple[DecodedFrame, Arrival] | None = None
         self._turn: Future[Any] | None = None
         """The newest turn, which waits as long as `_offered` is set."""
         self._delivered_s = self._detected_arrival_s = -math.inf
@@ -62,44 +62,44 @@ class Detecting:
     def _is_silent(self) -> bool:
         return time.monotonic() - self._delivered_s > MAX_SILENCE_S
 
-    def before_answer(self, view: View, arrival: Arrival) -> Any:
+    def before_answer(self, decoded: DecodedFrame, arrival: Arrival) -> Any:
         """This frame's own detections if it is to wait for them, else None. Raises by rule 5."""
         gap_s = max(arrival.gap_s, arrival.stamp_gap_s) if arrival.stamp_gap_s >= 0 else -1
         if self._pacer.wants_own_detection(gap_s, median_low(self._waits)):
-            return self._offer(view, arrival).result()
+            return self._offer(decoded, arrival).result()
         if not self._is_silent:
             return None
-        if not self._is_busy and self._pacer.is_due(view.frame):
-            return self._offer(view, arrival).result()
-        self.after_answer(view, arrival)
+        if not self._is_busy and self._pacer.is_due(decoded.frame):
+            return self._offer(decoded, arrival).result()
+        self.after_answer(decoded, arrival)
         raise MirrorSegError(
             f"The network has delivered nothing for {MAX_SILENCE_S:g} s; raise detect_rate if it "
             "is low, choose a lighter model, or free some CPU."
         )
 
-    def after_answer(self, view: View, arrival: Arrival) -> None:
+    def after_answer(self, decoded: DecodedFrame, arrival: Arrival) -> None:
         """Offer the network a frame that did not wait for it."""
-        if self._pacer.is_due(view.frame):
-            self._offer(view, arrival)
+        if self._pacer.is_due(decoded.frame):
+            self._offer(decoded, arrival)
 
-    def _offer(self, view: View, arrival: Arrival) -> Future[Any]:
+    def _offer(self, decoded: DecodedFrame, arrival: Arrival) -> Future[Any]:
         with self._lock:
             if self._offered is None or self._turn is None:
                 if not self._is_busy:
                     self._asked_s = time.monotonic()
                 self._turn = self._network.submit(self._take_turn)
-            self._offered = view, arrival
+            self._offered = decoded, arrival
             return self._turn
 
     def _take_turn(self) -> Any:
         with self._lock:
             offered, self._offered = self._offered, None
         assert offered
-        view, arrival = offered
+        decoded, arrival = offered
         try:
-            self._pacer.detecting(view.frame)
-            detections = self._stream.detect(view)
-            self._stream.update(view, detections)
+            self._pacer.detecting(decoded.frame)
+            detections = self._stream.detect(decoded)
+            self._stream.update(decoded, detections)
         except Exception as error:
             self._on_error(error)
             raise

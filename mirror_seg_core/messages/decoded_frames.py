@@ -41,7 +41,7 @@ class CameraSettings:
 
 
 @dataclass(frozen=True)
-class View:
+class DecodedFrame:
     """With registered, undistorted depth, all three frames are the same."""
 
     header: Message
@@ -63,7 +63,7 @@ class View:
     def sent_depth(self) -> np.ndarray:
         return self.sent.raw_depth[0] if self.sent.raw_depth else np.asarray(self.sent.depth)
 
-    def with_registered(self, located: Frame) -> View:
+    def with_registered(self, located: Frame) -> DecodedFrame:
         """With the pose that the tracker has given to `registered`."""
         if self.registration is None:
             return replace(self, frame=located, registered=located)
@@ -85,7 +85,7 @@ class Decoder:
     def __init__(self, settings: CameraSettings, usual_unit: float | None = None) -> None:
         self.settings, self._usual_unit, self._check_unit = settings, usual_unit, UnitCheck()
 
-    def __call__(self, capture: Capture, mounting: Mounting) -> View:
+    def __call__(self, capture: Capture, mounting: Mounting) -> DecodedFrame:
         warnings = capture.warnings | mounting.warnings
         sent = self._frame(capture, mounting, warnings)
         depth = np.asarray(sent.depth)
@@ -118,7 +118,9 @@ class Decoder:
         if self.settings.frame_id:
             header = SimpleNamespace(stamp=header.stamp, frame_id=mounting.depth_frame)
         info = camera and capture.info
-        return View(header, info, sent, frame, registered, lens, registration, sent.pose, warnings)
+        return DecodedFrame(
+            header, info, sent, frame, registered, lens, registration, sent.pose, warnings
+        )
 
     def _frame(self, capture: Capture, mounting: Mounting, warnings: dict[str, str]) -> Frame:
         rgb, raw = decode_rgb(capture.colour), decode_distances(capture.depth)
