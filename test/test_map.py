@@ -11,7 +11,10 @@ from scene import ANGLES, HALF_WIDTH, INTRINSICS, Robot, Scene, placed
 
 from mirror_seg_core import MirrorSegError, Pose, Scan, Tracker
 from mirror_seg_core.geometry.rays import cast
-from mirror_seg_core.geometry.rigid import transform_points
+from mirror_seg_core.geometry.rigid import UP, transform_points
+from mirror_seg_core.geometry.surfaces import plane_of
+from mirror_seg_core.mapping.rectangle import Rectangle
+from mirror_seg_core.mapping.shape import Shape
 from mirror_seg_core.mapping.surfaces_file import read_surfaces
 
 view, doorway = Scene().view, Scene("doorway").view
@@ -367,3 +370,18 @@ def test_a_stamp_that_is_no_number_is_refused_and_spoils_nothing():
     with pytest.raises(MirrorSegError, match="stamp"):
         robot.look(view(1.2))
     assert np.isfinite(robot.tracker.surfaces[0].outline).all()
+
+
+def test_a_mirror_ends_where_another_meets_it_in_a_corner():
+    def upright(start, end):
+        corners = np.array([(*start, 0), (*end, 0), (*end, 2), (*start, 2)], float)
+        return Rectangle.around(corners, plane_of(corners)[0], UP)
+
+    overgrown = Shape(upright((0, 2), (0, -3)))
+    for other, span in (
+        (upright((-1, -1), (-3, -1)), (-3, 2)),
+        (upright((0, -1), (-2, -1)), (-1, 2)),
+    ):
+        overgrown.end_at_corner(other)
+        ends = overgrown.rectangle.corners[:, 1]
+        assert (ends.min(), ends.max()) == pytest.approx(span)

@@ -19,7 +19,9 @@ _CHANGED_S = 1.0
 _VIEWPOINT_M, _VIEWPOINT_SHARE = 0.3, 0.15
 """Viewpoints are distinct from this far apart, or from this share of the range."""
 _CONFIRMING_VIEWPOINTS, _MOST_VIEWPOINTS = 3, 12
-_DECIDING_FOLDS, _MOST_FOLDS = 3, 4
+_STORED_VIEWPOINTS = 8
+"""What a surface from a file counts as."""
+_DOUBTING_FOLDS, _DECIDING_FOLDS, _MOST_FOLDS = 2, 3, 4
 
 
 class Belief:
@@ -28,7 +30,7 @@ class Belief:
     def __init__(self, now_s: float, confirmed: bool = False) -> None:
         self.restart(now_s)
         self.confirmed = confirmed
-        self._inherited_viewpoints = _CONFIRMING_VIEWPOINTS * confirmed
+        self._inherited_viewpoints = _STORED_VIEWPOINTS * confirmed
         self._seen_for_s = 0.0
 
     def restart(self, now_s: float) -> None:
@@ -75,6 +77,8 @@ class Belief:
         patience = min(max(_MISSED_PER_SEEN * self._seen_for_s, _MISSED_S[0]), _MISSED_S[1])
         if self._folds < 0:
             patience /= 1 - 2 * self._folds
+        if len(self.missed_from) >= self._viewpoints:
+            patience /= 2
         return now_s - self.supported_s > LIFETIME_S or self._missed_for_s >= patience
 
     def transform(self, matrix: np.ndarray) -> None:
@@ -121,17 +125,16 @@ class Belief:
         step = verdict or int(self.is_refuted and self.supported_s == now_s)
         self._folds = min(max(self._folds + step, -_MOST_FOLDS), _MOST_FOLDS)
         if verdict > 0:
-            self.supported_s, self._missed_for_s = now_s, 0.0
+            self.supported_s = now_s
         self._decide()
 
     def _decide(self) -> None:
+        """Rooms of one size are symmetric about their doorways too, so no fold outvotes misses."""
         seen, missed = self._viewpoints, len(self.missed_from)
-        if self._folds >= _DECIDING_FOLDS:
-            self.confirmed = True
-        elif self.is_refuted or (self._folds <= 0 and missed >= 2 * seen + _CONFIRMING_VIEWPOINTS):
+        if missed > seen or self._folds <= -_DOUBTING_FOLDS:
             self.confirmed = False
-        elif seen >= max(_CONFIRMING_VIEWPOINTS, missed) and self._folds >= 0:
-            self.confirmed = True
+        elif 2 * missed <= seen and self._folds >= 0:
+            self.confirmed |= seen >= _CONFIRMING_VIEWPOINTS or self._folds >= _DECIDING_FOLDS
 
 
 def _near(viewpoints: np.ndarray, origin: np.ndarray, range_m: float) -> np.ndarray:

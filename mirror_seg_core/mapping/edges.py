@@ -43,6 +43,9 @@ class Edges:
         votes = solid + _HIDDEN_WEIGHT * hidden + _OPEN_WEIGHT * (in_view - hidden - solid)
         weights_s = seconds * may_shrink * votes / np.maximum(in_view, EDGE_SAMPLES / 2)
         outwards = (seen.bounds - rectangle.bounds) * OUTWARD
+        # What ends in view may be one door of several: an edge moves in only while it is in view.
+        known = view.project(rectangle.edge_points(EDGE_SAMPLES).reshape(-1, 3))[1].reshape(4, -1)
+        weights_s *= (known > 0).any(1) | (outwards > 0)
         gains = np.where(
             outwards > 0,
             seconds / (self._weights_s + seconds + 1e-9),

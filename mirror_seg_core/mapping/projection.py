@@ -15,7 +15,7 @@ from mirror_seg_core.geometry.depth import behind_or_unmeasured, far_where_unmea
 from mirror_seg_core.geometry.depth_rules import apply_scan_rules
 from mirror_seg_core.geometry.growth import grow
 from mirror_seg_core.geometry.intrinsics import Intrinsics
-from mirror_seg_core.geometry.rays import cast, pixel_rays
+from mirror_seg_core.geometry.rays import cast, first_hit, pixel_rays
 from mirror_seg_core.geometry.region import Region, cell_size, enlarge
 from mirror_seg_core.geometry.surfaces import MIRROR, Surface
 from mirror_seg_core.mapping.appearance import optical_plane, share
@@ -26,9 +26,10 @@ _HIDDEN_SHARE = 0.7
 _BEYOND_CORNERS = 1.5
 """A flagged pixel is put at most this many times as far as the surface's farthest corner."""
 _SAME_PLANE_SHARE = 0.1
-_BEAM_MARGIN_M = 0.15
-"""Learned outlines are this much higher and lower for a lidar, as masks seldom reach the floor."""
-_LEARNED_CORNER_SIGNS = np.array([-1, -1, 1, 1])[:, None]
+_REPAIRED_MARGINS_M, _FILTERED_MARGINS_M = (0.03, 0.15), (0.15, 0.15)
+"""By how much learned outlines are wider and higher for a lidar. Masks seldom reach the floor, and
+a pose is never exact; but a wide margin would narrow a doorway, while SLAM can spare some beams."""
+_CORNER_SIGNS = np.array([(-1, -1), (1, -1), (1, 1), (-1, 1)])
 _NEIGHBOURS = np.ones((3, 3), np.uint8)
 
 
@@ -122,10 +123,10 @@ def project_onto_scan(
     surfaces, quads = index.around(to_world, scan.range_max)
     if not surfaces:
         return scan.ranges, scan.ranges
-    is_learned = np.array([surface.state != "drawn" for surface in surfaces])
-    upwards = quads[:, 3:] - quads[:, :1]
-    upwards /= np.maximum(np.linalg.norm(upwards, axis=2, keepdims=True), 1e-6)
-    quads = quads + _BEAM_MARGIN_M * is_learned[:, None, None] * _LEARNED_CORNER_SIGNS * upwards
-    ranges = cast(quads, scan.rays)
+    sides = quads[:, 1::2] - quads[:, :1]
+    sides /= np.maximum(np.sqrt(np.square(sides).sum(2, keepdims=True)), 1e-6)
+    sides[[surface.state == "drawn" for surface in surfaces]] = 0
     is_sure = [surface.kind == MIRROR and surface.state != "tentative" for surface in surfaces]
-    return apply_scan_rules(scan, ranges.min(0), ranges[is_sure].min(0, initial=np.inf))
+    to_surface = first_hit(quads + _CORNER_SIGNS * _REPAIRED_MARGINS_M @ sides, scan.rays)
+    mirrors = (quads + _CORNER_SIGNS * _FILTERED_MARGINS_M @ sides)[is_sure]
+    return apply_scan_rules(scan, to_surface, first_hit(mirrors, scan.rays))

@@ -9,7 +9,7 @@ import numpy as np
 from mirror_seg_core.mapping.appearance import Appearance, optical_plane
 from mirror_seg_core.mapping.association import Sighting
 from mirror_seg_core.mapping.edges import EDGE_SAMPLES, Edges
-from mirror_seg_core.mapping.rectangle import BOTTOM, OUTWARD, Rectangle
+from mirror_seg_core.mapping.rectangle import BOTTOM, LEFT, OUTWARD, RIGHT, TOP, Rectangle
 from mirror_seg_core.mapping.view import View
 
 _FIRST_SIGHTING_S = 0.3
@@ -21,6 +21,7 @@ _STORED_WEIGHT = 0.5
 _LEAST_CHALLENGE = 0.3
 """Of its weight, what a plane that disagrees takes from the known one if no border decides."""
 _COPLANAR_M, _COPLANAR_COSINE, _TOUCHING_M = 0.15, 0.97, 0.03
+_CORNER_COSINE, _CORNER_M = 0.5, 0.3
 _UPRIGHT_COSINE = 0.9
 
 
@@ -69,6 +70,25 @@ class Shape:
 
     def cut_to(self, seen: Rectangle) -> None:
         self.rectangle, self._edges = seen, Edges()
+
+    def end_at_corner(self, theirs: Rectangle) -> None:
+        """Where two mirrors meet, each seems to go on behind the other, as its own reflection."""
+        own = self.rectangle
+        if abs(own.normal @ theirs.normal) > _CORNER_COSINE:
+            return
+        left, right = theirs.local(own.corners[:2])
+        if left[2] * right[2] >= 0:
+            return
+        share = left[2] / (left[2] - right[2])
+        across = left[0] + share * (right[0] - left[0])
+        heights = theirs.bounds_of(own.corners)[[BOTTOM, TOP]]
+        low, high = theirs.widened(_CORNER_M).bounds.reshape(2, 2)
+        if low[0] < across < high[0] and heights[0] < high[1] and heights[1] > low[1]:
+            bounds = own.bounds.copy()
+            corner = bounds[LEFT] + share * (bounds[RIGHT] - bounds[LEFT])
+            bounds[LEFT if left[2] < 0 else RIGHT] = corner
+            if bounds[RIGHT] - bounds[LEFT] > _CORNER_M:
+                self.rectangle = own.with_bounds(bounds)
 
     def absorb(self, other: Shape, up: np.ndarray) -> bool:
         """Take in `other` if it touches this one in the same plane, and say whether it does."""

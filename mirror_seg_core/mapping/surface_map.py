@@ -17,7 +17,7 @@ from mirror_seg_core.frame import Scan
 from mirror_seg_core.geometry.rays import cast, may_be_in_view
 from mirror_seg_core.geometry.region import Region
 from mirror_seg_core.geometry.rigid import transform_points
-from mirror_seg_core.geometry.surfaces import GLASS, Surface, plane_of
+from mirror_seg_core.geometry.surfaces import GLASS, MIRROR, Surface, plane_of
 from mirror_seg_core.mapping.appearance import Appearance
 from mirror_seg_core.mapping.association import (
     OPENING_THICKNESS_M,
@@ -295,7 +295,7 @@ class SurfaceMap:
             self.tracks.pop(track.id, None)
 
     def _merge(self, detected: set[int], nearby: set[Track], view: View) -> dict[int, int]:
-        """Join tracks that have grown into each other. Gives the id that each lost one went to."""
+        """Join or part tracks that have grown into each other. Gives each lost one's new id."""
         merged = {}
         for number, other in itertools.product(
             sorted(detected), sorted(nearby, key=lambda each: each.id)
@@ -305,6 +305,13 @@ class SurfaceMap:
                 older, newer = sorted((track, other), key=lambda each: each.id)
                 if older.absorb(newer, view.up):
                     merged[self.tracks.pop(newer.id).id] = older.id
+                elif (
+                    track.kind == other.kind == MIRROR
+                    and track.belief.confirmed
+                    and other.belief.confirmed
+                ):
+                    track.shape.end_at_corner(other.rectangle)
+                    other.shape.end_at_corner(track.rectangle)
         return merged
 
 

@@ -23,6 +23,7 @@ _AS_KNOWN_IOU, _REFINING_S = 0.85, 0.25
 """A detection that overlaps the known surface this well refines it only this often."""
 _OCCLUDED_WEIGHT = 0.1
 """Of a plane that is measured while something stands in front."""
+_SURE_PLANE = 0.65
 _WHOLLY_NEARER_SHARE = 0.9
 _FOOLED_SHARE = 0.25
 """A viewpoint counts if depth passes through, or is missing in, this share of the detection."""
@@ -113,6 +114,9 @@ class Track:
         else:
             self._dispute(sightings[0], appearance, seconds)
         self._unrefined_s = 0.0
+        for sighting in sightings if self.kind == MIRROR and agreeing else ():
+            if sighting.rectangle and sighting.region.confidence > _SURE_PLANE:
+                self.shape.end_at_corner(sighting.rectangle)
 
     def _refine(
         self, sightings: Sequence[Sighting], appearance: Appearance, seconds: float, is_whole: bool

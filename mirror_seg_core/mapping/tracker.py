@@ -28,6 +28,8 @@ from mirror_seg_core.result import Result
 
 _TOP_SPEED_M_S, _POSE_NOISE_M = 3.0, 0.4
 """A pose that moves by more than these allow has jumped."""
+_REWIND_S = 1.0
+"""Stamps that go back by more belong to a new run; by less, they are jitter."""
 _FRESH_SCAN_S = 0.5
 _LOST_WITH_A_VIEW_S, _SURE_PLANE = 0.3, 0.5
 """A camera that has been lost this long, and sees a mirror's border this well, starts afresh."""
@@ -88,7 +90,7 @@ class Tracker:
         with self._changing:
             camera = self._cameras[frame.camera]
             before, elapsed_s = camera.placement, frame.stamp_s - camera.stamp_s
-            if elapsed_s < 0:
+            if elapsed_s < -_REWIND_S:
                 self._world.restart()
             if frame.pose and frame.intrinsics:
                 self._world.follow(frame.pose)
@@ -151,7 +153,7 @@ class Tracker:
         through a confirmed or drawn mirror. Without a pose they stay as they are."""
         if scan.pose is None or not scan.pose.is_finite:
             return scan.ranges, scan.ranges
-        if self._scan and scan.stamp_s < self._scan.stamp_s:
+        if self._scan and scan.stamp_s < self._scan.stamp_s - _REWIND_S:
             with self._changing:
                 self._world.restart()
         if self._changing.acquire(blocking=False):
@@ -231,7 +233,7 @@ class Tracker:
     def _check_for_jump(self, before: Placement, now: Placement, elapsed_s: float) -> None:
         """One that odometry does not tell of: the robot was carried, or TF has no odometry."""
         moved_m = distance_and_angle(before.to_world, now.to_world)[0]
-        if moved_m > _POSE_NOISE_M + _TOP_SPEED_M_S * elapsed_s:
+        if moved_m > _POSE_NOISE_M + _TOP_SPEED_M_S * abs(elapsed_s):
             self._world.jump()
 
     def _hand_over(
