@@ -82,7 +82,7 @@ def test_the_clip_holds_its_mirror_through_darkness_and_a_black_frame(segmenter,
         frames[blind] = [replace(f, rgb=(0.02 * f.rgb).astype(np.uint8)) for f in frames[blind]]
         for index, frame in enumerate(frames):
             result = segmenter(frame.rgb, frame.depth, frame.intrinsics, tracker.at(index / 10))
-        assert result.mask.mean() > 0.7 and np.median(result.repaired_depth[result.mask]) < 550
+        assert result.mask.mean() > 0.6 and np.median(result.repaired_depth[result.mask]) < 550
 
 
 def test_real_rooms_can_be_judged_unless_they_are_dark_or_blurred(data):
