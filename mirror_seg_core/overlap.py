@@ -15,13 +15,13 @@ Outcome = TypeVar("Outcome")
 
 
 def overlapped(
-    work: Callable[[Item], Outcome], items: Iterable[Item]
+    work: Callable[[Item], Outcome], items: Iterable[Item], lanes: int = LANES
 ) -> Iterator[tuple[Item, Future[Outcome]]]:
-    """Each item, in order, with its work under way. Only `LANES` more are taken ahead."""
-    with ThreadPoolExecutor(LANES) as pool:
+    """Each item, in order, with its work under way. Only `lanes` more are taken ahead."""
+    with ThreadPoolExecutor(lanes) as pool:
         pending: deque[tuple[Item, Future[Outcome]]] = deque()
         for item in items:
             pending.append((item, pool.submit(work, item)))
-            if len(pending) > LANES:
+            if len(pending) > lanes:
                 yield pending.popleft()
         yield from pending

@@ -96,6 +96,9 @@ def test_a_rectified_image_follows_p_and_not_the_distortion():
     [
         (wire.camera_info(160, 120, 65, 40, 30), "principal point"),
         (wire.camera_info(160, 120, 260, 160, 120), "principal point"),
+        (wire.camera_info(160, 120, 130, 106, 60), "principal point"),
+        (wire.camera_info(160, 120, 130, 80, 80), "principal point"),
+        (wire.camera_info(160, 120, 130, 40, 60), "principal point"),
         (wire.camera_info(160, 120, 1), "focal lengths"),
         (wire.camera_info(160, 90, 130), "160x90"),
         (wire.camera_info(160, 120, 130, d=(0.1,), model="double_sphere"), "not supported"),
@@ -107,6 +110,23 @@ def test_a_calibration_that_cannot_be_right_gives_a_mask_but_no_clouds(info, wor
     processed = stream().process(capture(info=wire.message(info)))
     assert words in processed.warnings["intrinsics"] and processed.result.mask.any()
     assert processed.clouds is None and processed.info is None
+
+
+def test_a_real_lens_may_be_a_little_off_centre():
+    info = wire.message(wire.camera_info(640, 480, 520, 358, 211))
+    assert decode_calibration(info, (640, 480)).intrinsics.cx == 358
+
+
+@pytest.mark.parametrize(("white", "dark"), [(4095, 257), (65535, 4097), (65535, 257)])
+def test_a_camera_keeps_the_largest_bit_depth_that_it_has_shown(white, dark):
+    def level(camera, value):
+        colour = wire.raw(np.full((120, 160), value, np.uint16), "mono16")
+        return camera.decode(replace(capture(), colour=wire.message(colour))).sent.rgb.max()
+
+    camera = stream()
+    levels = [level(camera, value) for value in (0, white, dark)]
+    assert levels == [0, 255, 256 * dark // (white + 1)]
+    assert level(stream(), 1023) == 255
 
 
 def test_intrinsics_follow_the_depth_scale():

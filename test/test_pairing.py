@@ -106,6 +106,15 @@ def test_the_first_images_wait_for_their_camera_info_but_not_for_ever():
     assert [len(absent.add(kind, message, 400 * MS)) for kind, message in images.items()] == [0, 1]
 
 
+def test_a_fast_camera_loses_no_pair_while_it_waits_for_camera_info():
+    receiver, captures, stamps = Receiver(), [], [10**9 + 11 * MS * k for k in range(40)]
+    image = wire.raw(np.zeros((6, 8), np.uint16), "mono16")
+    for stamp in stamps:
+        for kind in ("colour", "depth"):
+            captures += receiver.add(kind, wire.message(image, time_ns=stamp), stamp)
+    assert [capture.stamp_ns for capture in captures] == stamps
+
+
 def test_lost_images_are_not_blamed_on_the_stamps():
     pairer = Pairer()
     for side, frame in (("colour", 1), ("depth", 1), ("colour", 2), ("depth", 3)):

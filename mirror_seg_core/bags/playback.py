@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import time
 from collections.abc import Iterable, Iterator
+from concurrent.futures import Future
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -91,7 +92,8 @@ class Playback:
     def __call__(
         self, events: Iterable[PlacedCapture | PlacedScan]
     ) -> Iterator[ReplayedFrame | ReplayedScan]:
-        for step, ahead in overlapped(self._prepare, _steps(events)):
+        decoding = overlapped(self._decode, _steps(events), lanes=1)
+        for (step, _), ahead in overlapped(lambda each: self._detect(each[1]), decoding):
             yield from map(self._scan, step.scans)
             if step.frame is None:
                 continue
@@ -104,14 +106,23 @@ class Playback:
                 continue
             yield replayed
 
-    def _prepare(self, step: _Step) -> _Prepared | None:
-        """What keeps no state, and so runs ahead."""
+    def _decode(self, step: _Step) -> _Prepared | None:
+        """Runs ahead, but in order, since decoding learns from a camera's earlier frames."""
         if step.frame is None:
             return None
         started = time.perf_counter()
         decoded = self.stream.decode(step.frame.capture, step.frame.mounting)
-        detections = None if self._is_paced else self.stream.detect(decoded)
-        return _Prepared(decoded, detections, time.perf_counter() - started)
+        return _Prepared(decoded, None, time.perf_counter() - started)
+
+    def _detect(self, decoding: Future[_Prepared | None]) -> _Prepared | None:
+        """Keeps no state, and so runs ahead on several frames at once."""
+        prepared = decoding.result()
+        if prepared is None or self._is_paced:
+            return prepared
+        started = time.perf_counter()
+        detections = self.stream.detect(prepared.decoded)
+        seconds = prepared.seconds + time.perf_counter() - started
+        return _Prepared(prepared.decoded, detections, seconds)
 
     def _frame(self, placed: PlacedCapture, prepared: _Prepared | None) -> ReplayedFrame:
         assert prepared

@@ -12,8 +12,8 @@ from mirror_seg_core.geometry.distortion import Calibration, Size, pinhole_of
 from mirror_seg_core.geometry.intrinsics import Intrinsics, rescaling
 from mirror_seg_core.messages.images import Message
 
-_OFF_CENTRE = 0.12
-"""A share of the image. The principal point of another image size is off by more, on both axes."""
+_OFF_CENTRE = 0.10
+"""A share of the image. Real cameras are within about 0.06; a 640 K on 848 pixels is at 0.12."""
 _FOCAL_RANGE = (0.1, 20.0)
 """In image widths: fields of view from 157 to 3 degrees."""
 _SAME_LENS = 0.025
@@ -61,7 +61,7 @@ def _check_belongs(info: Message) -> None:
     camera = _intrinsics(calibration_field(info, "k").reshape(3, 3))
     offsets = np.array([camera.cx / info.width, camera.cy / info.height]) - 0.5
     image = f"a {info.width}x{info.height} image"
-    if np.abs(offsets).max() > 0.45 or offsets.min() > _OFF_CENTRE or offsets.max() < -_OFF_CENTRE:
+    if np.abs(offsets).max() > _OFF_CENTRE:
         raise MirrorSegError(
             f"CameraInfo's principal point ({camera.cx:.0f}, {camera.cy:.0f}) is far from the "
             f"centre of {image}, so its K is for another size; give the driver or simulator the "

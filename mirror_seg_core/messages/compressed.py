@@ -13,7 +13,7 @@ from PIL import Image
 
 from mirror_seg_core.errors import MirrorSegError
 from mirror_seg_core.frame import MAX_PIXELS, check_size
-from mirror_seg_core.messages.images import FormatError, Message, to_rgb
+from mirror_seg_core.messages.images import BitDepth, FormatError, Message, to_rgb
 from mirror_seg_core.messages.rvl import decode_rvl
 
 _DEPTH_HEADER = struct.Struct("<iff")
@@ -68,7 +68,7 @@ def _decode_picture(payload: np.ndarray, what: str, description: str) -> np.ndar
     return picture
 
 
-def decode_compressed_colour(message: Message) -> np.ndarray:
+def decode_compressed_colour(message: Message, bit_depth: BitDepth) -> np.ndarray:
     """The format reads `<source encoding>; <codec> compressed <payload's channel order>`."""
     picture = _decode_picture(np.frombuffer(message.data, np.uint8), "colour", message.format)
     source, _, packing = message.format.partition(";")
@@ -78,11 +78,11 @@ def decode_compressed_colour(message: Message) -> np.ndarray:
             "publish 8- or 16-bit colour."
         )
     if picture.ndim == 2:
-        return to_rgb(picture, source if source.startswith("bayer") else "mono8")
+        return to_rgb(picture, source if source.startswith("bayer") else "mono8", bit_depth)
     # The TIFF encoder alone leaves the channels in the source's order.
     unconverted = packing.split() == ["tiff", "compressed"] and source.startswith("rgb")
     order = "rgb" if unconverted or "compressed rgb" in packing else "bgr"
-    return to_rgb(picture, order + ("a8" if picture.shape[2] == 4 else "8"))
+    return to_rgb(picture, order + ("a8" if picture.shape[2] == 4 else "8"), bit_depth)
 
 
 def decode_compressed_depth(message: Message) -> np.ndarray:

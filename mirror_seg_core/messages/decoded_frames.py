@@ -18,7 +18,7 @@ from mirror_seg_core.geometry.units import UnitCheck
 from mirror_seg_core.messages.alignment import check_same_shape, separate_colour_camera
 from mirror_seg_core.messages.calibration import decode_calibration
 from mirror_seg_core.messages.decoding import decode_distances, decode_rgb
-from mirror_seg_core.messages.images import Message
+from mirror_seg_core.messages.images import BitDepth, Message
 from mirror_seg_core.messages.mounting import Mounting
 from mirror_seg_core.messages.receiver import Capture
 
@@ -80,10 +80,11 @@ def _size(image: np.ndarray) -> tuple[int, int]:
 
 
 class Decoder:
-    """For one camera. It may be called from any thread."""
+    """For one camera. It learns the colour's bit depth, so call it on one capture at a time."""
 
     def __init__(self, settings: CameraSettings, usual_unit: float | None = None) -> None:
         self.settings, self._usual_unit, self._check_unit = settings, usual_unit, UnitCheck()
+        self._bit_depth = BitDepth()
 
     def __call__(self, capture: Capture, mounting: Mounting) -> DecodedFrame:
         warnings = capture.warnings | mounting.warnings
@@ -123,7 +124,7 @@ class Decoder:
         )
 
     def _frame(self, capture: Capture, mounting: Mounting, warnings: dict[str, str]) -> Frame:
-        rgb, raw = decode_rgb(capture.colour), decode_distances(capture.depth)
+        rgb, raw = decode_rgb(capture.colour, self._bit_depth), decode_distances(capture.depth)
         unit = self.settings.depth_unit or self._usual_unit or capture.depth_unit
         if doubt := self._check_unit(raw, unit):
             warnings["depth unit"] = doubt

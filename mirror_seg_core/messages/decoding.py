@@ -13,7 +13,7 @@ import zstandard
 from mirror_seg_core.errors import MirrorSegError
 from mirror_seg_core.frame import MAX_PIXELS, check_size
 from mirror_seg_core.messages import compressed, images
-from mirror_seg_core.messages.images import Message
+from mirror_seg_core.messages.images import BitDepth, Message
 
 ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 _ZSTD_HEADER = struct.Struct("<IIBII")
@@ -84,11 +84,12 @@ def source_encoding(message: Message) -> str:
     return str(getattr(message, "encoding", None) or getattr(message, "format", "").split(";")[0])
 
 
-def decode_rgb(message: Message) -> np.ndarray:
-    """From an Image or a CompressedImage."""
+def decode_rgb(message: Message, bit_depth: BitDepth | None = None) -> np.ndarray:
+    """From an Image or a CompressedImage. One camera's frames share a `bit_depth`."""
     message = _unpack_zstd(message) if _is_zstd(message) else message
     raw = hasattr(message, "encoding")
-    return images.decode_colour(message) if raw else compressed.decode_compressed_colour(message)
+    decode = images.decode_colour if raw else compressed.decode_compressed_colour
+    return decode(message, bit_depth or BitDepth())
 
 
 def decode_distances(message: Message) -> np.ndarray:

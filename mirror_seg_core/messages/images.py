@@ -99,19 +99,27 @@ def _colour_format(encoding: str) -> tuple[int, int | None]:
     return _COLOUR[_in_8_bits(encoding)]
 
 
-def _to_8_bits(pixels: np.ndarray) -> np.ndarray:
-    """Sensors of 10 or 12 bits often leave their values unscaled, in the low bits."""
-    pixels = np.ascontiguousarray(pixels, np.uint16)
-    used = int(np.bitwise_or.reduce(pixels, axis=None))
-    bits = next(bits for bits in _SENSOR_BITS if used < 2**bits) if used & 1 else 16
-    return (pixels >> (bits - 8)).astype(np.uint8)
+class BitDepth:
+    """Sensors of 10 or 12 bits often leave their values unscaled, in the low bits.
+
+    It remembers which bits one camera has used, so that a dark frame stays dark.
+    """
+
+    def __init__(self) -> None:
+        self._used = 0
+
+    def to_8_bits(self, pixels: np.ndarray) -> np.ndarray:
+        pixels = np.ascontiguousarray(pixels, np.uint16)
+        self._used = used = int(np.bitwise_or.reduce(pixels, axis=None)) | self._used
+        bits = next(bits for bits in _SENSOR_BITS if used < 2**bits) if used & 1 else 16
+        return (pixels >> (bits - 8)).astype(np.uint8)
 
 
-def to_rgb(pixels: np.ndarray, encoding: str) -> np.ndarray:
+def to_rgb(pixels: np.ndarray, encoding: str, bit_depth: BitDepth) -> np.ndarray:
     """8-bit RGB from 8- or 16-bit pixels in the channel order of this encoding."""
     conversion = _colour_format(encoding)[1]
     if pixels.itemsize == 2:
-        pixels = _to_8_bits(pixels)
+        pixels = bit_depth.to_8_bits(pixels)
     return pixels if conversion is None else cv2.cvtColor(pixels, conversion)
 
 
@@ -134,14 +142,14 @@ def _decode_planar(message: Message) -> np.ndarray:
     return cv2.transform(yuv, np.column_stack([_YUV_TO_RGB, -_YUV_TO_RGB @ (16, 128, 128)]))
 
 
-def decode_colour(message: Message) -> np.ndarray:
+def decode_colour(message: Message, bit_depth: BitDepth) -> np.ndarray:
     if message.encoding.lower() in _PLANAR:
         return _decode_planar(message)
     channels = _colour_format(message.encoding)[0]
     if channels == 2 and message.width % 2:
         raise MirrorSegError("YUV 4:2:2 colour has an odd width; fix the publisher's width.")
     element = "u2" if message.encoding.endswith("16") else "u1"
-    return to_rgb(_view(message, element, channels), message.encoding)
+    return to_rgb(_view(message, element, channels), message.encoding, bit_depth)
 
 
 def decode_depth(message: Message) -> np.ndarray:

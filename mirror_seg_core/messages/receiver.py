@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from collections import deque
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
@@ -18,6 +17,7 @@ INFO_WAIT_S = 0.25
 """How long the first images of a size wait for their CameraInfo."""
 Kind = Literal["colour", "depth", "colour_info", "depth_info", "rgbd"]
 _MAX_HELD = 16
+"""The wait also ends once this many pairs share it."""
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,7 @@ class Receiver:
         self.pairer = Pairer(tolerance_s)
         self._rectified = is_rectified(colour_topic), is_rectified(depth_topic)
         self._infos: dict[str, Message] = {}
-        self._held: deque[Capture] = deque(maxlen=_MAX_HELD)
+        self._held: list[Capture] = []
         self._sizes: object = ()
         self._waiting_since_ns: int | None = None
 
@@ -87,7 +87,8 @@ class Receiver:
         """The captures that wait no longer for CameraInfo. None says that no more will come."""
         if self._waiting_since_ns is not None and now_ns is not None and self._held:
             waited_s = abs(now_ns - self._waiting_since_ns) / 1e9
-            if waited_s < INFO_WAIT_S and not self._is_calibrated(self._held[-1]):
+            may_wait = waited_s < INFO_WAIT_S and len(self._held) < _MAX_HELD
+            if may_wait and not self._is_calibrated(self._held[-1]):
                 return []
         self._waiting_since_ns = None
         info, colour_info = self._infos.get("depth_info"), self._infos.get("colour_info")
