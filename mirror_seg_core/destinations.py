@@ -39,9 +39,17 @@ class Results:
     """Keeps the checksums of what a command wrote in `COMMAND.sha256`, in sha256sum's format."""
 
     def __init__(
-        self, folder: Path, command: str, products: Iterable[str], overwrite: bool
+        self,
+        folder: Path,
+        command: str,
+        products: Iterable[str],
+        overwrite: bool,
+        omitted: Iterable[str] = (),
     ) -> None:
-        """Refuses at once if `products`, the files and folders to come, would cost anything."""
+        """Refuses at once if `products`, the files and folders to come, would cost anything.
+
+        `omitted` are files that the command writes only with other options.
+        """
         self.folder, self._command = folder, command
         self._record = folder / f"{command}.sha256"
         self._lock = threading.Lock()
@@ -54,11 +62,18 @@ class Results:
             raise MirrorSegError(f"{earlier[0]} exists; choose another --out or pass --overwrite.")
         self._own: dict[Path, tuple[int, int, int]] = {}
         known = set(recorded)
-        for path in earlier:
-            self._own[path] = _signature(path)
+        for path in (*earlier, *(folder / name for name in omitted if (folder / name).is_file())):
+            signature = _signature(path)
             listed = self._name(path) in self._lines and path.is_file() and not path.is_symlink()
-            if not (listed and self._line(path, path) in known and overwrite):
+            if listed and overwrite and self._line(path, path) in known:
+                self._own[path] = signature
+            elif path in earlier:
                 raise self._refusal(path)
+
+    @property
+    def earlier(self) -> list[Path]:
+        """The files of earlier runs that this one may replace."""
+        return list(self._own)
 
     def _read_record(self) -> list[bytes]:
         if not self._record.exists():
@@ -81,13 +96,17 @@ class Results:
         return _digest(content) + b"  " + self._name(target)
 
     @contextmanager
-    def staging(self) -> Iterator[Path]:
-        """A scratch folder to write into. What it holds is published if the block succeeds."""
+    def staging(self, outdated: Iterable[Path] = ()) -> Iterator[Path]:
+        """A scratch folder to write into.
+
+        If the block succeeds, what the folder holds is published, and `outdated` are withdrawn.
+        """
         is_new = not self.folder.exists()
         try:
             with scratch_folder(self.folder) as self._scratch:
                 yield self._scratch
                 self.publish(_files_in(self._scratch))
+            self.withdraw(outdated)
             if self._lines:
                 with atomic(self._record) as compact:
                     compact.write_bytes(_HEADING + b"".join(self._lines.values()))
@@ -95,6 +114,14 @@ class Results:
             if is_new:
                 with suppress(OSError):
                     self.folder.rmdir()
+
+    def withdraw(self, paths: Iterable[Path]) -> None:
+        """Remove those that are still just as an earlier run wrote them. Thread-safe."""
+        with self._lock:
+            for path in paths:
+                if os.path.lexists(path) and self._own.get(path) == _signature(path):
+                    path.unlink()
+                    del self._lines[self._name(path)]
 
     def publish(self, staged: Iterable[Path]) -> None:
         """Move these files out of the scratch folder. Thread-safe."""
@@ -113,3 +140,4 @@ class Results:
             for path, target in moves.items():
                 target.parent.mkdir(parents=True, exist_ok=True)
                 path.replace(target)
+                self._own.pop(target, None)

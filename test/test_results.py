@@ -64,3 +64,22 @@ def test_a_failed_run_leaves_nothing_and_a_killed_one_is_cleared_by_the_next(tmp
     assert [path.name[:11] for path in tmp_path.iterdir()] == ["unfinished_"]
     run(tmp_path, "first")
     assert not list(tmp_path.glob("unfinished_*"))
+
+
+@pytest.mark.parametrize("edit", [None, "before", "during"])
+def test_an_omitted_product_goes_only_if_it_is_unchanged(tmp_path, edit):
+    run(tmp_path, "first")
+    report = tmp_path / "report.html"
+    if edit == "before":
+        report.write_text("mine")
+    results = Results(tmp_path, "segment", ["mask"], True, omitted=["report.html"])
+    with pytest.raises(ZeroDivisionError), results.staging(results.earlier):
+        _ = 1 / 0
+    assert report.exists()
+    with results.staging(results.earlier) as scratch:
+        (scratch / "mask").mkdir()
+        (scratch / "mask/a.png").write_text("first")
+        if edit == "during":
+            report.write_text("mine")
+    assert report.exists() == bool(edit) and (tmp_path / "mask/a.png").exists()
+    assert ("report" in (tmp_path / "segment.sha256").read_text()) == bool(edit)

@@ -112,3 +112,14 @@ def test_a_mixed_folder_turned_and_in_another_unit(tmp_path, segmenter):
     repaired = read_depth(tmp_path / "out/depth_repaired/frame.color.tiff")
     assert np.array_equal(repaired[~mask], turned[1][~mask]) and repaired[mask].min() > 100
     assert_one_line_error(run_cli("segment", folder, "--out", tmp_path, "--rotation", 45), "270")
+
+
+def test_a_frame_that_now_fails_keeps_no_earlier_outputs(tmp_path):
+    source, out = tmp_path / "in", tmp_path / "out"
+    for name in "abc":
+        write_image(source / f"{name}.png", np.full((48, 64, 3), 99, np.uint8))
+    run_cli("segment", source, "--out", out, check=True)
+    (source / "a.png").write_text("cut off")
+    (source / "c.png").unlink()
+    assert run_cli("segment", source, "--out", out, "--overwrite").returncode == 1
+    assert sorted(path.name for path in out.glob("*/*")) == ["b.jpg", "b.png", "c.jpg", "c.png"]

@@ -22,6 +22,7 @@ from mirror_seg_core.bags.timeline import Timeline
 from mirror_seg_core.bags.topics import scan_topics
 from mirror_seg_core.bags.truth import open_truth
 from mirror_seg_core.destinations import Results
+from mirror_seg_core.detection.pacing import MAX_SILENCE_S
 from mirror_seg_core.errors import MirrorSegError
 from mirror_seg_core.messages.stream import Stream
 from mirror_seg_core.progress import progress_bar
@@ -44,10 +45,21 @@ class Options:
     map_file: Path | None = None
     """Its surfaces label the exported frames."""
 
+    def __post_init__(self) -> None:
+        if 0 < self.detect_rate_hz < 1 / MAX_SILENCE_S:
+            raise MirrorSegError(
+                f"--detect-rate is {self.detect_rate_hz:g}, but the node does not answer from "
+                f"detections older than {MAX_SILENCE_S:g} s; give at least {1 / MAX_SILENCE_S:g}."
+            )
+
 
 def claim_destination(out: Path, bag: Path, options: Options, overwrite: bool) -> Results:
     if bag.resolve().is_relative_to((out / "bag").resolve()) or out.resolve() == bag.resolve():
         raise MirrorSegError(f"Writing to {out} would replace the input; choose another --out.")
+    if options.map_file and options.map_file.resolve() == (out / "surfaces.yaml").resolve():
+        raise MirrorSegError(
+            f"Writing to {out} would replace the --map file; choose another --out."
+        )
     if options.export_every and options.export_frames:
         raise MirrorSegError("--export-every and --export-frames both choose frames; give one.")
     if (options.export_every or options.export_frames) and (out / "frames").exists():
@@ -55,7 +67,9 @@ def claim_destination(out: Path, bag: Path, options: Options, overwrite: bool) -
             f"{out / 'frames'} may hold labelling work; move it, or choose another --out."
         )
     products = ["bag", "summary.json", "report.html", "surfaces.yaml"]
-    return Results(out, "replay", products + ["overlay.mp4"] * options.video, overwrite)
+    omitted: list[str] = []
+    (products if options.video else omitted).append("overlay.mp4")
+    return Results(out, "replay", products, overwrite, omitted)
 
 
 def replay(
@@ -66,7 +80,7 @@ def replay(
     playback = Playback(stream, camera.problems, options.detect_rate_hz)
     tally = Tally(open_truth(options.truth, camera) if options.truth else None)
     survey = Survey(stream.segmenter.detector)
-    with results.staging() as out:
+    with results.staging(outdated=results.earlier) as out:
         with ExitStack() as stack:
             sinks = [
                 stack.enter_context(closing(sink)) for sink in _sinks(out, camera, stream, options)

@@ -9,7 +9,7 @@ import numpy as np
 
 from mirror_seg_core.bags.playback import ReplayedFrame
 from mirror_seg_core.bags.sinks import Sink
-from mirror_seg_core.bags.truth import FolderTruth, TopicTruth
+from mirror_seg_core.bags.truth import Truth
 from mirror_seg_core.evaluation.metrics import FrameCounts, count_class, summarise
 from mirror_seg_core.geometry.depth import resize_nearest, to_metres
 
@@ -17,7 +17,7 @@ from mirror_seg_core.geometry.depth import resize_nearest, to_metres
 class Tally(Sink):
     """Keeps four numbers for each frame."""
 
-    def __init__(self, truth: FolderTruth | TopicTruth | None) -> None:
+    def __init__(self, truth: Truth | None) -> None:
         self._truth = truth
         self._rows = array("d")
         self._scored: list[FrameCounts] = []

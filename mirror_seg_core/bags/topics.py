@@ -233,8 +233,11 @@ def choose_topics(topics: Mapping[str, Topic], given: Topics) -> Topics:
 
 
 def _in_namespace(names: list[str], camera_topic: str) -> list[str]:
-    """In a bag of several robots, those of the camera's robot."""
-    own = [name for name in names if camera_topic.startswith(name.rpartition("/")[0] + "/")]
+    """In a bag of several robots, those of the camera's robot, and the global ones."""
+    namespaces = {name: name.rpartition("/")[0] for name in names}
+    if len(set(namespaces.values()) - {""}) <= 1:
+        return names
+    own = [name for name in names if camera_topic.startswith(namespaces[name] + "/")]
     return own or names
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from collections import defaultdict
 from collections.abc import Generator, Iterable
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -34,8 +35,11 @@ class Outcome:
 def segment_frames(
     segmenter: MirrorSegmenter, sources: Iterable[Source], results: Results
 ) -> Generator[Outcome, None, None]:
-    """A bad frame is reported and the rest go on."""
+    """A bad frame is reported and the rest go on. Neither keeps the outputs of an earlier run."""
     unit = segmenter.depth_unit
+    earlier: defaultdict[str, list[Path]] = defaultdict(list)
+    for path in results.earlier:
+        earlier[path.stem].append(path)
 
     def process(source: Source) -> Outcome:
         sent = source.read()
@@ -48,14 +52,17 @@ def segment_frames(
         return Outcome(bool(result.mask.any()), warning and f"{source.path.name}: {warning}")
 
     with results.staging() as scratch:
-        for source, outcome in overlapped(process, sources):
+        for source, pending in overlapped(process, sources):
             try:
-                yield outcome.result()
+                outcome = pending.result()
             except OSError:
                 raise  # Reading reports its own; a full disk would fail every frame.
             except Exception as error:
                 text = one_line(error)
-                yield Outcome(None, text if source.path.name in text else f"{source.path}: {text}")
+                named = text if source.path.name in text else f"{source.path}: {text}"
+                outcome = Outcome(None, named)
+            results.withdraw(earlier.pop(source.name, ()))
+            yield outcome
 
 
 def _write(out: Path, name: str, frame: Frame, result: Result, unit: float | None) -> list[Path]:

@@ -114,7 +114,8 @@ def replay(
         Path | None, Option("--map", help="A surfaces file to start from; it is not changed.")
     ] = None,
     detect_rate: Annotated[
-        float, Option(min=0, help="Run the network at most this often, in Hz; 0 is every frame.")
+        float,
+        Option(min=0, help="Run the network at most this often, from 1 Hz; 0 is every frame."),
     ] = 0,
     frame_id: Annotated[
         str | None, Option(help="The camera's optical frame, if the images name another.")
