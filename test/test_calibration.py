@@ -147,8 +147,9 @@ def test_unregistered_depth_is_answered_in_its_own_geometry(depth):
     ):
         assert_true_to_the_room(processed, depth)
         assert processed.header.frame_id == "depth" and not processed.warnings
-        red = cv2.resize(processed.rgb, depth.size)[..., 0] > 230
-        assert iou(red, processed.result.mask) > 0.85
+        picture = cv2.resize(processed.rgb, depth.size)
+        in_colour = picture.any(2)  # The mask goes on beyond the colour camera's view.
+        assert iou(picture[..., 0] > 230, processed.result.mask & in_colour) > 0.85
     for colour_info in (None, wire.message(depth.info(), frame_id="depth")):
         with pytest.raises(MirrorSegError, match="both images' CameraInfo"):
             by_tf.process(replace(sent, colour_info=colour_info))
