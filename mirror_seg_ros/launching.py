@@ -66,7 +66,9 @@ def mirror_seg_node(
 
 def node_with_player(given: dict[str, str], player: dict[str, Any]) -> list[Any]:
     """The node on simulated time, fed by the bag player; when either ends, both do."""
-    raw = {"color_transport": "raw", "depth_transport": "raw"}
+    raw = {"color_transport": "raw", "depth_transport": "raw", "cameras": "", "rgbd_topic": ""}
+    if tolerance := given["pairing_tolerance"]:
+        player = {**player, "pairing_tolerance": _typed("pairing_tolerance", tolerance)}
     return [
         mirror_seg_node(given | raw, True, {}, on_exit=Shutdown()),
         Node(

@@ -27,7 +27,10 @@ def _play(interrupt: Interrupt) -> None:
         for name in ("bag", "scan_topic", "color_topic", "depth_topic", "info_topic")
     )
     loop = node.declare_parameter("loop", False).value
-    camera = RecordedCamera(Path(bag or DEMO_CLIP).expanduser(), Topics(*topics))
+    tolerance_s = node.declare_parameter("pairing_tolerance", 0.0).value
+    camera = RecordedCamera(
+        Path(bag or DEMO_CLIP).expanduser(), Topics(*topics), tolerance_s or None
+    )
     publisher = BagPublisher(node, camera, scan_topic or None)
     clock = node.create_publisher(Clock, "/clock", 10)
     node.get_logger().info(f"Waiting for mirror_seg, to play {camera.topics}")

@@ -1,5 +1,9 @@
 """The live node with TF, a lidar and a surfaces file."""
 
+from concurrent.futures import Future
+from pathlib import Path
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import yaml
@@ -18,6 +22,9 @@ from mirror_seg_core.messages.images import stamp_ns
 from mirror_seg_core.messages.scans import SCAN_OUTPUTS
 from mirror_seg_core.messages.transforms import transform_fields
 from mirror_seg_ros.conversion import fill
+from mirror_seg_ros.node.health import Health
+from mirror_seg_ros.node.map_file import MapFile
+from mirror_seg_ros.node.parameters import Parameters
 from mirror_seg_ros.tf_topics import TfPublisher
 
 DRAWN = """\
@@ -142,3 +149,21 @@ def test_scans_surfaces_and_the_file_follow_tf(segmenter, tmp_path):
         robot.scan_until(lambda *_: robot.call(Trigger, "clear_map").success)
     rclpy.shutdown()
     assert not yaml.safe_load(path.read_text()).get("surfaces"), "the change is saved at shutdown"
+
+
+def test_no_file_is_begun_unasked_in_odometrys_frame(tmp_path):
+    path = tmp_path / "surfaces.yaml"
+    rclpy.init()
+    node, confirmed = (
+        rclpy.create_node("saving"),
+        SimpleNamespace(state="confirmed", outline=np.eye(3)),
+    )
+    for world_frame, is_saved in (("", False), ("odom", True)):
+        tracker = SimpleNamespace(surfaces=[], world_frame="odom", file_frame=None, save=Path.touch)
+        settings = Parameters(map_file=str(path), world_frame=world_frame)
+        file = MapFile(node, tracker, settings, Health(node), Future.result)
+        file.open()
+        tracker.surfaces.append(confirmed)
+        file.close()
+        assert path.exists() == is_saved
+    rclpy.shutdown()

@@ -35,7 +35,7 @@ def test_a_burst_is_worked_off_unless_the_camera_is_faster_than_the_node(period_
         worker.submit(job, period_s=period_s)
     release.set()
     finished.wait()
-    worker.close()
+    worker.close().result()
     assert (done, worker.dropped) == (expected, 4 - len(expected))
 
 
@@ -129,6 +129,15 @@ def test_a_silent_network_stops_the_answers_until_it_delivers(monkeypatch):
             assert "taking seconds" in turns.problem
         stream.may_run.set()
     assert turns.before_answer(*fast_frame(3)) is None and turns.problem is None
+
+
+def test_slow_simulated_time_gets_a_detection_in_place_of_an_error(monkeypatch):
+    stream = HeldNetwork()
+    stream.may_run.set()
+    monkeypatch.setattr(detecting, "MAX_SILENCE_S", 0)
+    with ThreadPoolExecutor(1) as network:
+        turns = detecting.Detecting(network, stream, 10, print)
+        assert turns.before_answer(*fast_frame(0)) and turns.before_answer(*fast_frame(0.2))
 
 
 def layers(name):

@@ -52,13 +52,17 @@ class Pacer:
         slow = gap_s >= _EARLY * max(self.interval_s, SLOW_PERIOD_S)
         return slow and (_EARLY * network_s < gap_s or gap_s >= _EARLY * IDLE_INTERVAL_S)
 
+    def allows(self, frame: Frame) -> bool:
+        """Whether the rate leaves room for a detection on this frame."""
+        return not (self._last and 0 <= frame.stamp_s - self._last[0] < _EARLY * self.interval_s)
+
     def is_due(self, frame: Frame) -> bool:
         """Whether the network should run on this frame. It stays so until `detecting` is told."""
         if self._last is None or not self.interval_s:
             return True
         stamp_s, earlier = self._last
         waited_s = frame.stamp_s - stamp_s
-        if 0 <= waited_s < _EARLY * self.interval_s:
+        if not self.allows(frame):
             return False
         if not 0 <= waited_s < IDLE_INTERVAL_S:
             return True

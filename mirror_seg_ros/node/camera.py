@@ -22,6 +22,9 @@ from mirror_seg_ros.node.rates import Arrival, Rates
 from mirror_seg_ros.node.surface_map import SurfaceMap
 from mirror_seg_ros.node.worker import Worker
 
+_CLOSING_S = 1.0
+"""The longest that deactivation waits for the frame in hand."""
+
 
 class Camera:
     def __init__(
@@ -150,4 +153,5 @@ class _Run:
     def close(self) -> None:
         self.is_closed = True
         self.inputs.close()
-        self.worker.close()
+        self.detecting.close()
+        self.camera.map.pass_scans_until(self.worker.close(), _CLOSING_S)

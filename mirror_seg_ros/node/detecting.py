@@ -40,7 +40,7 @@ class Detecting:
         self._turn: Future[Any] | None = None
         """The newest turn, which waits as long as `_offered` is set."""
         self._delivered_s = self._detected_arrival_s = -math.inf
-        self._asked_s = 0.0
+        self._asked_s, self._is_closed = 0.0, False
         self._waits: deque[float] = deque([0.0], maxlen=7)
 
     @property
@@ -69,7 +69,7 @@ class Detecting:
             return self._offer(decoded, arrival).result()
         if not self._is_silent:
             return None
-        if not self._is_busy and self._pacer.is_due(decoded.frame):
+        if not self._is_busy and self._pacer.allows(decoded.frame):
             return self._offer(decoded, arrival).result()
         self.after_answer(decoded, arrival)
         raise MirrorSegError(
@@ -81,6 +81,10 @@ class Detecting:
         """Offer the network a frame that did not wait for it."""
         if self._pacer.is_due(decoded.frame):
             self._offer(decoded, arrival)
+
+    def close(self) -> None:
+        """A turn that is under way no longer reaches the map."""
+        self._is_closed = True
 
     def _offer(self, decoded: DecodedFrame, arrival: Arrival) -> Future[Any]:
         with self._lock:
@@ -99,7 +103,8 @@ class Detecting:
         try:
             self._pacer.detecting(decoded.frame)
             detections = self._stream.detect(decoded)
-            self._stream.update(decoded, detections)
+            if not self._is_closed:
+                self._stream.update(decoded, detections)
         except Exception as error:
             self._on_error(error)
             raise

@@ -5,7 +5,7 @@ from __future__ import annotations
 import gc
 import sys
 import time
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
 from diagnostic_msgs.msg import DiagnosticArray
@@ -24,7 +24,7 @@ from mirror_seg_ros.node.outlets import Outlets
 from mirror_seg_ros.node.surface_map import SurfaceMap
 from mirror_seg_ros.running import Interrupt
 
-_POLL_S, _REPORT_S, _SCAN_WAIT_S = 0.25, 1.0, 0.005
+_POLL_S, _REPORT_S = 0.25, 1.0
 _HELD_UP_S = 0.1
 """A timer that is this late shows that the node itself has held up its inputs."""
 _PATIENT_LOADING_S = 5.0
@@ -49,7 +49,7 @@ class MirrorSegNode(LifecycleNode):
         self.segmenter: MirrorSegmenter | None = None
         self._network = ThreadPoolExecutor(1, "network")
         self._loading: Future[MirrorSegmenter] | None = None
-        self._loading_since_s = self._polled_s = self._reported_s = time.monotonic()
+        self._loading_since_s = self._polled_s = time.monotonic()
         self._interrupt, self._bond = interrupt, ManagerBond(self)
         self._starts_itself = self.settings.autostart
         self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", 10)
@@ -90,11 +90,8 @@ class MirrorSegNode(LifecycleNode):
 
     def on_configure(self, state: LifecycleState) -> TransitionCallbackReturn:
         loading = self._begin_loading()
-        # The executor is in this callback, so its most urgent work is done here.
-        while not (self._interrupt.requested or wait([loading], _SCAN_WAIT_S).done):
-            self.map.lidar.read()
-            if time.monotonic() - self._reported_s > _REPORT_S:
-                self._report()
+        while not (self._interrupt.requested or self.map.pass_scans_until(loading, _REPORT_S)):
+            self._report()
         self._loading = None
         if not loading.done():
             self.get_logger().info("Stopped while the model was loading")
@@ -141,7 +138,7 @@ class MirrorSegNode(LifecycleNode):
 
     def destroy_node(self) -> None:
         self.on_deactivate(None)
-        self.map.file.shut_down()
+        self.map.shut_down()
         self._network.shutdown(wait=False, cancel_futures=True)
         super().destroy_node()
 
@@ -170,7 +167,6 @@ class MirrorSegNode(LifecycleNode):
             camera.poll(was_held_up=self._polled_s - earlier_s > _POLL_S + _HELD_UP_S)
 
     def _report(self) -> None:
-        self._reported_s = time.monotonic()
         if self._loading:
             loading_s = time.monotonic() - self._loading_since_s
             self.health.warn(

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from rclpy.node import Node
 from std_srvs.srv import Trigger
@@ -14,14 +15,29 @@ from std_srvs.srv import Trigger
 from mirror_seg_core.errors import MirrorSegError
 from mirror_seg_core.mapping.tracker import Tracker
 from mirror_seg_ros.node.health import Health
+from mirror_seg_ros.node.parameters import Parameters
 
 SAVE_EVERY_S = 60.0
 """Robots are often switched off without a shutdown."""
+_ONLY_ODOMETRY = (
+    "The map is not saved while TF has only odometry, whose origin moves at each start. Start "
+    "localisation, or set world_frame if the robot always starts in one place."
+)
 
 
 class MapFile:
-    def __init__(self, node: Node, tracker: Tracker, path: Path | None, health: Health) -> None:
-        self.path, self._tracker = path, tracker
+    def __init__(
+        self,
+        node: Node,
+        tracker: Tracker,
+        settings: Parameters,
+        health: Health,
+        wait_for: Callable[[Future[Any]], Any],
+    ) -> None:
+        """`wait_for` gives a future's result without holding up the scans."""
+        self.path = Path(settings.map_file).expanduser() if settings.map_file else None
+        self._tracker, self._wait_for = tracker, wait_for
+        self._frame_was_chosen = bool(settings.world_frame)
         self._logger, self._health = node.get_logger(), health
         self._is_open = False
         """Whether the map holds what the file held, so that saving loses nothing."""
@@ -47,12 +63,10 @@ class MapFile:
         self._is_open = False
 
     def save_changes(self) -> None:
-        self._writer.submit(self._save_changes).result()
+        self._wait_for(self._writer.submit(self._save_changes))
 
     def save_now_and_then(self) -> None:
-        # A file keeps its frame, so none is begun in odometry's while localisation may yet come.
-        is_settled = self._tracker.file_frame or "odom" not in (self._tracker.world_frame or "")
-        if is_settled and time.monotonic() - self._saved_s > SAVE_EVERY_S:
+        if time.monotonic() - self._saved_s > SAVE_EVERY_S:
             self._saved_s = time.monotonic()
             self._writer.submit(self._save_changes)
 
@@ -64,9 +78,16 @@ class MapFile:
         return {surface.outline.round(2).tobytes() for surface in confirmed}
 
     def _save_changes(self) -> None:
+        if not (self._is_open and self.path and self._learned() != self._saved):
+            return
+        tracker = self._tracker
+        if "odom" in (tracker.world_frame or "") and not (
+            tracker.file_frame or self._frame_was_chosen
+        ):
+            self._logger.warning(_ONLY_ODOMETRY, once=True)
+            return
         try:
-            if self._is_open and self.path and self._learned() != self._saved:
-                self._save()
+            self._save()
         except (MirrorSegError, OSError) as error:
             self._health.error(f"The map was not saved: {error}")
 
@@ -76,7 +97,7 @@ class MapFile:
         try:
             if not self._is_open:
                 raise MirrorSegError("The node is not configured yet; try again when it is.")
-            response.message, response.success = self._writer.submit(action).result(), True
+            response.message, response.success = self._wait_for(self._writer.submit(action)), True
         except Exception as error:  # One that escaped would end the process.
             response.message = str(error)
         return response

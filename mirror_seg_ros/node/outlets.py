@@ -42,6 +42,10 @@ class Outlets:
         rested = time.monotonic() > self._resting_until_s.get(name, 0)
         return rested and self._publishers[name].get_subscription_count() > 0
 
+    @property
+    def is_any_wanted(self) -> bool:
+        return any(map(self.is_wanted, self._publishers))
+
     def build(self, name: str, fields: dict[str, Any]) -> Any:
         return fill(self._publishers[name].msg_type(), fields)
 

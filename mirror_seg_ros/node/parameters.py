@@ -27,7 +27,7 @@ Names = Annotated[str, BeforeValidator(_joined)]
 
 
 def split(names: str) -> list[str]:
-    return [name.strip() for name in names.split(",") if name.strip()]
+    return [name for part in names.split(",") if (name := part.strip(" []'\""))]
 
 
 class CameraParameters(Strict):

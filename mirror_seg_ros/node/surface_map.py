@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import time
 from collections import Counter
-from pathlib import Path
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from typing import Any
 
 from rclpy.node import Node
@@ -27,7 +27,7 @@ from mirror_seg_ros.tf_topics import HAS_TF2, TfListener
 
 _MARKER_INTERVAL_S, _MARKER_COST_FACTOR = 0.15, 50
 """Markers are slow to build, so they go out no more often than this, and take 1/50 of the time."""
-_TF_WAIT_S, _TF_POLL_S = 0.01, 0.002
+_TF_WAIT_S, _TF_POLL_S, _SCAN_WAIT_S = 0.01, 0.002, 0.005
 _TF_PATIENCE_S = 2.0
 """For so long TF may be missing at the start before the log says so."""
 
@@ -38,8 +38,8 @@ class SurfaceMap:
     def __init__(self, node: Node, settings: Parameters, outlets: Outlets, health: Health) -> None:
         self.node, self.outlets, self.health = node, outlets, health
         self.tracker, self.poses = Tracker(settings.smoothing), Poses(settings.world_frame)
-        path = Path(settings.map_file).expanduser() if settings.map_file else None
-        self.file = MapFile(node, self.tracker, path, health)
+        self.file = MapFile(node, self.tracker, settings, health, self.wait_for)
+        self._marker_thread = ThreadPoolExecutor(1, "markers")
         self.is_active = False
         self._scans, self._next_markers_s = 0, 0.0
         self._without_tf_since_s: float | None = None
@@ -49,12 +49,23 @@ class SurfaceMap:
             outlets.add(name, SCAN_TYPE)
         self._tf = TfListener(node, self._on_tf)
         topic = node.resolve_topic_name("scan")
-        self.lidar = MatchingSubscription(node, LaserScan, topic, self._on_scan)
+        self._lidar = MatchingSubscription(node, LaserScan, topic, self._on_scan)
 
     @property
     def is_used(self) -> bool:
         """Whether the cameras must feed it, even if none of their own outputs is read."""
-        return bool(self.file.path) or any(map(self.outlets.is_wanted, (*SCAN_OUTPUTS, "surfaces")))
+        return bool(self.file.path) or self.outlets.is_any_wanted
+
+    def pass_scans_until(self, future: Future[Any], seconds: float) -> bool:
+        """For a callback of the executor that must wait. Returns whether the future is done."""
+        deadline_s = time.monotonic() + seconds
+        while not wait([future], _SCAN_WAIT_S).done and time.monotonic() < deadline_s:
+            self._lidar.read()
+        return future.done()
+
+    def wait_for(self, future: Future[Any]) -> Any:
+        self.pass_scans_until(future, math.inf)
+        return future.result()
 
     def _on_tf(self, message: Any, static: bool) -> None:
         if problem := self.poses.transforms.add(message, static):
@@ -105,18 +116,29 @@ class SurfaceMap:
 
     def show(self, stamp: Any) -> None:
         """Publish the whole map in the world frame, unless that was done a moment ago."""
-        started_s, world = time.monotonic(), self.tracker.world_frame
-        if world and started_s > self._next_markers_s and self.outlets.is_wanted("surfaces"):
-            cpu_s = time.thread_time()
+        world, now_s = self.tracker.world_frame, time.monotonic()
+        if world and now_s > self._next_markers_s and self.outlets.is_wanted("surfaces"):
+            self._next_markers_s = math.inf
             header = {"stamp": {"sec": stamp.sec, "nanosec": stamp.nanosec}, "frame_id": world}
+            self._marker_thread.submit(self._send_markers, header, now_s)
+
+    def _send_markers(self, header: dict[str, Any], asked_s: float) -> None:
+        cpu_s = time.thread_time()
+        try:
             fields = marker_fields(header, self.tracker.surfaces)
             self.outlets.send("surfaces", self.outlets.build("surfaces", fields))
-            pause_s = _MARKER_COST_FACTOR * (time.thread_time() - cpu_s)
-            self._next_markers_s = started_s + max(_MARKER_INTERVAL_S, pause_s)
+        except Exception as error:  # The thread would swallow it.
+            self.health.error(one_line(error))
+        pause_s = _MARKER_COST_FACTOR * (time.thread_time() - cpu_s)
+        self._next_markers_s = asked_s + max(_MARKER_INTERVAL_S, pause_s)
+
+    def shut_down(self) -> None:
+        self.file.shut_down()
+        self._marker_thread.shutdown()
 
     def poll(self) -> None:
         self._tf.read()
-        self.lidar.rematch()
+        self._lidar.rematch()
 
     def report(self) -> dict[str, object]:
         """Called each second. Returns the values for the diagnostics."""

@@ -6,6 +6,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
 from statistics import median
 from typing import Any, NamedTuple
 
@@ -13,7 +14,6 @@ _PATIENCE_PERIODS, _PATIENCE_S = 4, (0.25, 1.0)
 """A job may wait for so many periods, within these limits, before a newer one replaces it."""
 _MAX_WAITING = 12
 _FULL_LOAD = 0.9
-_CLOSING_S = 1.0
 
 
 class _Job(NamedTuple):
@@ -30,8 +30,9 @@ class Worker:
         self._durations: deque[float] = deque([0.0], maxlen=7)
         self._closing = False
         self._changed = threading.Condition()
-        self._thread = threading.Thread(target=self._run, name="answer")
-        self._thread.start()
+        thread = ThreadPoolExecutor(1, "answer")
+        self._running = thread.submit(self._run)
+        thread.shutdown(wait=False)
 
     def submit(self, *arguments: Any, period_s: float) -> None:
         """`period_s` is how far apart jobs would come if they came evenly."""
@@ -40,12 +41,12 @@ class Worker:
             self._waiting.append(_Job(arguments, period_s, time.monotonic()))
             self._changed.notify()
 
-    def close(self) -> None:
-        """Wait a moment for the job in hand; those that have not started are dropped."""
+    def close(self) -> Future[None]:
+        """Drop the jobs that have not started. The future ends with the one in hand."""
         with self._changed:
             self._closing = True
             self._changed.notify()
-        self._thread.join(_CLOSING_S)
+        return self._running
 
     def _take(self) -> _Job | None:
         with self._changed:
