@@ -1,4 +1,6 @@
+import os
 import re
+import shutil
 import signal
 import subprocess
 import sys
@@ -21,7 +23,7 @@ from rclpy.qos import DurabilityPolicy, QoSProfile, qos_profile_sensor_data
 from rig import Rig, clip, mask_of, running, values_of
 
 from mirror_seg_core.errors import one_line
-from mirror_seg_core.files import read_rgb
+from mirror_seg_core.files import cache_folder, read_rgb
 from mirror_seg_core.messages.decoding import decode_distances, decode_rgb
 from mirror_seg_core.messages.outputs import OUTPUTS
 from mirror_seg_core.models.card import DEFAULT_CHECKPOINT
@@ -234,8 +236,15 @@ def test_two_cameras_with_their_own_settings_of_which_one_fails(segmenter):
         assert front.statuses and not any("corrupt" in each.message for each in front.statuses)
 
 
-def test_an_inference_error_is_logged_once_and_a_restarted_camera_is_heard(tmp_path):
-    """On a simulated clock that never starts."""
+def test_an_inference_error_is_logged_once_and_a_restarted_camera_is_heard(tmp_path, monkeypatch):
+    """On a simulated clock that never starts, and with a cache that lacks the square shape."""
+    shutil.copytree(
+        cache_folder("openvino"),
+        tmp_path / "openvino",
+        ignore=lambda _, names: [name for name in names if re.match(r"(\d+)x\1\.", name)],
+        copy_function=os.symlink,
+    )
+    monkeypatch.setenv("MIRROR_SEG_CACHE", str(tmp_path))
     model, log = tmp_path / "m.safetensors", tmp_path / "log"
     model.write_bytes(DEFAULT_CHECKPOINT.read_bytes())
     square = replace(FRAME, rgb=FRAME.rgb[:, 40:280], depth=FRAME.depth[:, 40:280])
