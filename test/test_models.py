@@ -2,14 +2,15 @@ import numpy as np
 import pytest
 import torch
 from helpers import SMALL_SPECS
-from safetensors.torch import save_file
+from safetensors.torch import load_file, save_file
 from torch.utils.flop_counter import FlopCounterMode
 
 from mirror_seg_core import MirrorSegError, MirrorSegmenter
-from mirror_seg_core.models import build_model
+from mirror_seg_core.models import build_model, hub
 from mirror_seg_core.models.blocks.frozen import DepthAnything
 from mirror_seg_core.models.blocks.pyramid import Pyramid
 from mirror_seg_core.models.card import DEFAULT_CHECKPOINT, read_card
+from mirror_seg_core.models.catalogue import SHIPPED
 from mirror_seg_core.models.checkpoints import build_from_spec, load_checkpoint, save_checkpoint
 from mirror_seg_core.training.losses import loss_terms
 from mirror_seg_core.training.recipe import RECIPES, Loss, load_recipe
@@ -95,6 +96,24 @@ def test_the_shipped_model_keeps_its_budget_and_ignores_depth_scale():
     assert 2e9 < counter.get_total_flops() / 2 < 14e9
     assert DEFAULT_CHECKPOINT.stat().st_size < 25e6
     assert torch.allclose(model(image, 2 * depth).logits, logits, atol=0.01)
+
+
+@pytest.mark.parametrize(("name", "most_gmac"), [("default", 3.2), ("accurate", 70)])
+def test_a_shipped_model_is_whole_and_within_its_budget(name, most_gmac):
+    """Without its backbone's weights, so that the large one is never downloaded."""
+    card = read_card(SHIPPED[name])
+    assert card.classes == ("background", "mirror", "glass") and card.class_indices() == [1]
+    weights = load_file(SHIPPED[name])
+    assert hub.fingerprint(value.numpy() for value in weights.values()) == card.weights_sha256
+    assert SHIPPED[name].stat().st_size < 25e6
+    with torch.device("meta"):
+        model = build_from_spec(card, pretrained=False).to("meta").eval()
+        model.fix_backbone()
+        with FlopCounterMode(display=False) as counter:
+            model(torch.zeros(1, 3, *card.input_size[::-1]))
+    assert counter.get_total_flops() / 2e9 < most_gmac
+    own = {k: v.shape for k, v in model.state_dict().items() if not k.startswith("backbone.")}
+    assert own == {k: v.shape for k, v in weights.items()}
 
 
 def test_swin_pads_before_it_shifts():

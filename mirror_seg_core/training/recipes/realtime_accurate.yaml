@@ -4,6 +4,7 @@ start_from: runs/realtime/last.safetensors
 model:
   options: {backbone: facebook/dinov2-base, backbone_size: base, value_dropout: 0.4}
   input_size: [280, 210]
+inference_size: [364, 280]
 train:
   - {path: rooms, every: 6, repeats: 2}
   - {path: photos/train, views: 2}
