@@ -111,11 +111,17 @@ def _drive(client: _Client) -> np.ndarray:
 
 def _tour(client: _Client) -> np.ndarray:
     publisher, poses = client.connect(DEMO_TOUR), Poses()
-    raw, repaired = LidarMap(), LidarMap()
     for event in publisher.events():
         if isinstance(event, Capture):
             client.ask(publisher, event)
-        elif event.topic in publisher.tf_topics:
+        else:
+            publisher.publish(event)
+    # A lidar sees into a mirror before the camera does, so a clean map takes a second pass.
+    raw, repaired = LidarMap(), LidarMap()
+    for event in publisher.events():
+        if isinstance(event, Capture):
+            continue
+        if event.topic in publisher.tf_topics:
             publisher.publish(event)
             poses.transforms.add(event.message, event.topic.endswith("static"))
         else:
@@ -125,7 +131,7 @@ def _tour(client: _Client) -> np.ndarray:
             repaired.add(decode_scan(client.ask(publisher, event)[0], pose))
     outlines = [np.array([(p.x, p.y, p.z) for p in m.points]) for m in client.markers if m.points]
     surfaces = [Surface(*plane_of(outline), outline, 1.0) for outline in outlines]
-    maps = {"Raw scans (path in blue)": raw, "Repaired scans (mirrors in pink)": repaired}
+    maps = {"Raw scans (path in blue)": raw, "Repaired, second pass (mirrors in pink)": repaired}
     return top_view(maps, surfaces)
 
 
