@@ -1,4 +1,4 @@
-# The `default` model: the first stage goes on, while low-rank adapters train the backbone too.
+# The second stage of `default`: the first goes on, while low-rank adapters train the backbone too.
 extends: realtime
 start_from: runs/realtime/last.safetensors
 model: {options: {adapted_blocks: 6, dropout: 0.05, value_dropout: 0.25}}
