@@ -192,6 +192,15 @@ def test_a_mirrored_door_that_opens_frees_the_way_within_two_seconds(tf, distanc
 
 
 @with_and_without_tf
+def test_a_door_that_returned_no_depth_frees_the_way_though_the_depth_behind_it_is_sparse(tf):
+    robot, opened = Robot(tf), Scene("doorway").view(0.9)
+    robot.drive_up(Scene(returns_depth=False), to=0.9)
+    holes = np.random.default_rng(0).random(opened.depth.shape) < 0.5
+    opened.depth = np.where(holes & (opened.depth > 1), 0, opened.depth)
+    assert not robot.stand(opened, 0, 2)[-1].mask.any()
+
+
+@with_and_without_tf
 def test_a_brief_false_alarm_in_good_view_goes_within_two_seconds(tf):
     robot, frame = Robot(tf), Scene("doorway").view(2)
     robot.stand(frame, 0.99, 0.5)

@@ -63,6 +63,10 @@ class Belief:
         return self._folds <= -_DECIDING_FOLDS
 
     @property
+    def looks_changed(self) -> bool:
+        return self._changed_for_s > 0
+
+    @property
     def has_opened(self) -> bool:
         """Or been taken away: it has looked changed for long enough."""
         return self._changed_for_s >= _CHANGED_S

@@ -19,7 +19,7 @@ _COLOUR_LEVELS, _COLOUR_SHARE = 8.0, 0.15
 """A landmark has changed its colour by more than this much plus this share, beyond the exposure."""
 _ROBOT_RADIUS_M = 0.6
 """The robot's own reflection moves with it."""
-_EMPTY_SHARE, _FILLED_SHARE = 0.15, 0.7
+_EMPTY_SHARE, _FILLED_SHARE = 0.15, 0.4
 """Of a mirror's pixels with depth: one that returned nothing, and now returns depth, has gone."""
 _MOVED_FRAME_SHARE, _HIDDEN_SHARE = 0.4, 0.12
 _POINT, _COLOUR = np.s_[:, :3], np.s_[:, 3:]
@@ -63,7 +63,8 @@ class Landmarks:
         if np.count_nonzero(cells) < _FEWEST:
             return None
         if self._returned_nothing and same_spot:
-            return share(view.metres > 0, cells) > _FILLED_SHARE
+            filled = share(view.metres > 0, cells)
+            return None if _EMPTY_SHARE < filled <= _FILLED_SHARE else filled > _FILLED_SHARE
         places, expected = view.project(self._reflection[_POINT])
         measured = view.metres[places]
         usable = cells[places] & (expected > 0) & (measured > 0)

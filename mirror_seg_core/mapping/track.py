@@ -136,7 +136,8 @@ class Track:
                 self.shape.follow_edges(seen, view, seconds, is_whole and not occluded)
         if belief.has_opened:
             belief.compared(False, 0)
-        self.landmarks.renew(appearance, cells)
+        if not belief.looks_changed:  # Or a door that is detected as it opens would stay the same.
+            self.landmarks.renew(appearance, cells)
         fooled = appearance.depths.passed | np.isnan(view.metres)
         if not (main.is_faint or main.is_guess) and share(fooled, cells) > _FOOLED_SHARE:
             belief.add_viewpoint(view.origin, appearance.range_m)
@@ -208,6 +209,7 @@ class Track:
 
     def _has_changed(self, appearance: Appearance, within: np.ndarray | bool = True) -> bool | None:
         same_spot = self.belief.was_seen_from(appearance.view.origin, appearance.range_m)
+        same_spot = same_spot or self._was_detected_in_this_view(appearance)
         return self.landmarks.has_changed(appearance, appearance.cells & within, same_spot)
 
     def _was_detected_in_this_view(self, appearance: Appearance) -> bool:
