@@ -232,6 +232,12 @@ def test_a_mask_that_stops_short_grows_to_the_depth_edge_and_no_further():
     assert np.array_equal(grown_mask(depth, window((40, 200), (60, 160))), mirror)
 
 
+def test_a_mirrored_cabinet_does_not_grow_down_the_wall_behind_it():
+    mirror, wall = window((40, 140), (60, 200)), window((140, 190), (60, 200))
+    depth = np.select([mirror, wall], [4, 1.8], 1.5).astype(np.float32)
+    assert not grown_mask(depth, mirror)[150:].any()
+
+
 def test_a_free_standing_mirror_does_not_grow_over_the_room_behind_it():
     mirror, frame = window((40, 200), (100, 180)), window((40, 206), (94, 186))
     depth = np.where(frame & ~mirror, np.float32(1.5), np.float32(4))

@@ -10,7 +10,8 @@ import numpy as np
 from mirror_seg_core.geometry.depth import behind
 from mirror_seg_core.geometry.region import Region, Window, cell_size, enlarge
 
-_COVERED = 0.6
+_COVERED = 0.75
+"""Any less, and the wall below a cabinet is taken with the mirror that stands out from it."""
 _MARGIN = np.ones((5, 5), np.uint8)
 
 
