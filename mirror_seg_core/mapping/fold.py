@@ -115,11 +115,9 @@ class LocalMap:
         covered = (farthest > 0).any(0)
         ranges[(farthest == 0) | (ranges > farthest + _EDGE_M)] = np.inf
         # The robot sees itself in a mirror, where its own measurements found nothing.
-        own = np.square(folded - origin).sum(1) - np.square(
-            (folded - origin) @ rectangle.to_world[:3, 1]
-        )
-        usable = (ranges.min(0) < np.inf) & (own > _ROBOT_RADIUS_M**2)
-        hidden = int((covered & ~usable & (own > _ROBOT_RADIUS_M**2)).sum())
+        clear = clear_of_robot(folded - origin, rectangle.to_world[:3, 1])
+        usable = (ranges.min(0) < np.inf) & clear
+        hidden = int((covered & ~usable & clear).sum())
         if not usable.any():
             return Fold()
         judges = slots[
@@ -159,6 +157,11 @@ class LocalMap:
             & (farthest < nearest + _EDGE_M)
         )
         return landed, (farthest > 0) & (ranges * (1 + _EMPTY_SHARE) + _EMPTY_M < nearest)
+
+
+def clear_of_robot(offsets: np.ndarray, up: np.ndarray) -> np.ndarray:
+    """Which points, as offsets (n, 3) from the camera, lie outside the robot's upright cylinder."""
+    return np.square(offsets).sum(1) - np.square(offsets @ up) > _ROBOT_RADIUS_M**2
 
 
 def _polar(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

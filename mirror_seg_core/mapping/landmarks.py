@@ -11,14 +11,13 @@ import numpy as np
 from mirror_seg_core.geometry.rigid import transform_points
 from mirror_seg_core.geometry.surfaces import MIRROR
 from mirror_seg_core.mapping.appearance import Appearance, share
+from mirror_seg_core.mapping.fold import clear_of_robot
 from mirror_seg_core.mapping.view import View, compare_depths
 
 _MOST, _FEWEST = 64, 8
 _CHANGED_SHARE, _UNCHANGED_SHARE = 0.55, 0.35
 _COLOUR_LEVELS, _COLOUR_SHARE = 8.0, 0.15
 """A landmark has changed its colour by more than this much plus this share, beyond the exposure."""
-_ROBOT_RADIUS_M = 0.6
-"""The robot's own reflection moves with it."""
 _EMPTY_SHARE, _FILLED_SHARE = 0.15, 0.4
 """Of a mirror's pixels with depth: one that returned nothing, and now returns depth, has gone."""
 _MOVED_FRAME_SHARE, _HIDDEN_SHARE = 0.4, 0.12
@@ -68,10 +67,11 @@ class Landmarks:
         places, expected = view.project(self._reflection[_POINT])
         measured = view.metres[places]
         usable = cells[places] & (expected > 0) & (measured > 0)
+        # The robot's own reflection moves with it.
         robot, rays = appearance.mirrored(view.origin), view.rays.take(places, 1)
         for depths in (expected, measured):
             offsets = transform_points(view.to_world, (rays * depths).T) - robot
-            usable &= np.square(offsets).sum(1) - np.square(offsets @ view.up) > _ROBOT_RADIUS_M**2
+            usable &= clear_of_robot(offsets, view.up)
         if np.count_nonzero(usable) < _FEWEST:
             return None
         before, now = self._reflection[usable][_COLOUR], view.colours[places[usable]]

@@ -105,7 +105,7 @@ class SurfaceMap:
         self._remove([track for track in crossed if self.now_s > track.displaced_until_s])
         in_view = (self.tracks.get(appearance.surface.id) for appearance in appearances)
         changed = {*nearby, *filter(None, in_view)}
-        mortal = (t for t in self.tracks.values() if not (t.belief.confirmed and self.is_lasting))
+        mortal = (track for track in self.tracks.values() if not self._is_sure(track))
         self._remove([track for track in (*changed, *mortal) if self._is_over(track)])
         merged = self._merge({number for _, number in outcome.regions}, changed, view)
         outcome.regions[:] = [(region, merged.get(n, n)) for region, n in outcome.regions]
