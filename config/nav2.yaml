@@ -1,9 +1,10 @@
-# Merge these keys into your Nav2 parameters; docs/navigation.md gives the reasons. They are
-# checked against the source of Nav2's humble and jazzy branches. Nav2 itself was not run.
+# Merge these keys into your Nav2 parameters; docs/navigation.md gives the reasons. They were run
+# in Nav2 1.3 (Jazzy), and checked against the source of the humble branch.
 #
 # If you change them, keep three things:
 # - The mirror layer stays separate. Layers combine by maximum, so no other sensor can clear it.
-# - Marking reaches as far as clearing, since a ray also clears the cell in which it ends.
+# - In the other layers marking reaches as far as clearing, since a ray also clears the cell in which
+#   it ends. The mirror layer's rays stop short of the known surfaces.
 # - Clearing clouds have no height limits, since Nav2 drops points by height before it traces them.
 local_costmap:
   local_costmap:
@@ -38,8 +39,8 @@ local_costmap:
         z_voxels: 16
         max_obstacle_height: 2.0
         observation_sources: scan camera camera_rays  # Without a lidar, leave out scan.
-        scan:
-          topic: /mirror_seg/scan_repaired
+        scan:  # Measurements only: a false alarm never gets into this layer.
+          topic: /mirror_seg/scan_filtered
           data_type: LaserScan
           marking: true
           clearing: true
@@ -47,13 +48,13 @@ local_costmap:
           max_obstacle_height: 2.0
           obstacle_max_range: 3.0
           raytrace_max_range: 3.0
-        camera:  # Real things only: a false alarm never gets into this layer.
+        camera:  # Likewise.
           topic: /mirror_seg/points_filtered
           data_type: PointCloud2
           marking: true
           clearing: false
           min_obstacle_height: 0.1
-          max_obstacle_height: 2.0
+          max_obstacle_height: 1.5  # Your robot's height. At 2 m, door lintels block the way.
           obstacle_max_range: 3.0
           expected_update_rate: 0.5
         camera_rays:  # They end on a mirror, so they clear what has left the space before it.
@@ -70,6 +71,7 @@ local_costmap:
 global_costmap:
   global_costmap:
     ros__parameters:
+      update_frequency: 2.0  # At the usual 1 Hz, an opened door often takes over 2 s to clear.
       plugins: [static_layer, obstacle_layer, mirror_layer, inflation_layer]
       static_layer:
         plugin: nav2_costmap_2d::StaticLayer
@@ -78,7 +80,7 @@ global_costmap:
         plugin: nav2_costmap_2d::ObstacleLayer
         observation_sources: scan
         scan:
-          topic: /mirror_seg/scan_repaired
+          topic: /mirror_seg/scan_filtered
           data_type: LaserScan
           marking: true
           clearing: true
@@ -107,7 +109,7 @@ global_costmap:
           clearing: true
           min_obstacle_height: -100.0
           max_obstacle_height: 100.0
-          raytrace_max_range: 3.0
+          raytrace_max_range: 6.0  # The robot has often turned away by the time a false alarm goes.
       inflation_layer:
         plugin: nav2_costmap_2d::InflationLayer
 

@@ -47,7 +47,7 @@ local_costmap:
           marking: true
           clearing: false
           min_obstacle_height: 0.1
-          max_obstacle_height: 2.0
+          max_obstacle_height: 1.5  # Your robot's height. At 2 m, door lintels block the way.
           obstacle_max_range: 3.0
           expected_update_rate: 0.5
         front_rays:
@@ -64,7 +64,7 @@ local_costmap:
           marking: true
           clearing: false
           min_obstacle_height: 0.1
-          max_obstacle_height: 2.0
+          max_obstacle_height: 1.5  # Your robot's height. At 2 m, door lintels block the way.
           obstacle_max_range: 3.0
           expected_update_rate: 0.5
         rear_rays:
@@ -97,7 +97,7 @@ global_costmap:
           clearing: true
           min_obstacle_height: -100.0
           max_obstacle_height: 100.0
-          raytrace_max_range: 3.0
+          raytrace_max_range: 6.0
         rear_mirrors:
           topic: /mirror_seg/rear/obstacles
           data_type: PointCloud2
@@ -114,7 +114,7 @@ global_costmap:
           clearing: true
           min_obstacle_height: -100.0
           max_obstacle_height: 100.0
-          raytrace_max_range: 3.0
+          raytrace_max_range: 6.0
 
 collision_monitor:
   ros__parameters:

@@ -1,6 +1,7 @@
 """The lasting map: evidence, jumps of TF, the lidar, and what people draw."""
 
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -79,6 +80,17 @@ def test_out_of_view_a_tentative_surface_expires_and_clears_its_cells():
     assert np.ptp(ends[ends[:, 0] > 0, 1]) > 2 * HALF_WIDTH
     robot.stand(AWAY, 0, 2)
     assert not robot.clears_through_the_mirror(AWAY)
+
+
+def test_a_false_alarm_is_cleared_after_the_robot_has_driven_off():
+    robot = Robot(tf=True)
+    robot.look(view(2))
+    for metres in np.linspace(0, 3, 85):
+        pose = AWAY.pose.copy()
+        pose[0, 3] -= metres
+        robot.look(far := SimpleNamespace(**vars(AWAY) | {"pose": pose}), 0)
+    assert far.pose[0, 3] < -4 and states(robot) == []
+    assert robot.clears_through_the_mirror(far)
 
 
 def test_a_confirmed_mirror_outlasts_misses_and_time():

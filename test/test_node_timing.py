@@ -12,6 +12,7 @@ from helpers import ROOT
 
 from mirror_seg_core.errors import MirrorSegError
 from mirror_seg_core.frame import Frame
+from mirror_seg_core.mapping.costmap_clouds import RANGE_M
 from mirror_seg_ros.node import detecting, rates
 from mirror_seg_ros.node.rates import Arrival, Rates
 from mirror_seg_ros.node.worker import Worker
@@ -140,11 +141,14 @@ def test_slow_simulated_time_gets_a_detection_in_place_of_an_error(monkeypatch):
         assert turns.before_answer(*fast_frame(0)) and turns.before_answer(*fast_frame(0.2))
 
 
+LOWEST_LINTEL_M = 1.9
+
+
 def layers(name):
     config = yaml.safe_load((ROOT / "config" / name).read_text())
     for costmap in ("local_costmap", "global_costmap"):
         for layer_name, layer in config[costmap][costmap]["ros__parameters"].items():
-            if "observation_sources" in layer:
+            if isinstance(layer, dict) and "observation_sources" in layer:
                 yield layer_name, layer
 
 
@@ -156,8 +160,22 @@ def test_the_nav2_configuration_can_clear_what_it_marks_and_erases_nothing_in_vi
         marking = [source for source in sources if source["marking"]]
         clearing = [source for source in sources if source["clearing"]]
         for marks, clears in zip(marking, clearing, strict=True):
-            assert marks["obstacle_max_range"] == clears["raytrace_max_range"]
+            if layer_name != "mirror_layer":
+                assert marks["obstacle_max_range"] == clears["raytrace_max_range"]
+                assert marks["max_obstacle_height"] < LOWEST_LINTEL_M
             assert clears["min_obstacle_height"] < -10 and clears["max_obstacle_height"] > 10
             assert marks["expected_update_rate"] == rates.NAV2_MAX_GAP_S
             wanted = "obstacles" if layer_name == "mirror_layer" else "points_filtered"
             assert marks["topic"].endswith(f"/{wanted}")
+
+
+@pytest.mark.parametrize("name", ["nav2.yaml", "nav2_two_cameras.yaml"])
+def test_the_global_costmap_clears_as_far_as_the_node_sends_rays(name):
+    layer = [layer for layer_name, layer in layers(name) if layer_name == "mirror_layer"][-1]
+    sources = [layer[key] for key in layer["observation_sources"].split()]
+    assert {each["raytrace_max_range"] for each in sources if each["clearing"]} == {RANGE_M}
+
+
+def test_no_false_alarm_reaches_a_costmap_through_the_lidar():
+    topics = [layer["scan"]["topic"] for _, layer in layers("nav2.yaml") if "scan" in layer]
+    assert topics == ["/mirror_seg/scan_filtered"] * 2

@@ -14,9 +14,9 @@ from mirror_seg_core.geometry.surfaces import Surface
 from mirror_seg_core.mapping.index import SurfaceIndex
 
 RANGE_M = 6.0
-"""Known surfaces are marked out to here."""
-_CLEARING_RANGE_M = 3.0
-"""A costmap is taken to clear at least this far."""
+"""Known surfaces are marked out to here, and config/nav2.yaml clears as far."""
+_CLEARING_RANGE_M = 5.8
+"""A few cells less, so that a ray to a stale mark is surely traced all the way."""
 _SPACING_M, _ROW_SPACING_M = 0.04, 0.3
 _STANDOFF_M = 0.1
 """A clearing ray frees the cell that it ends in, so it ends this far short of a surface."""
