@@ -48,21 +48,25 @@ def _image(pick: Callable[[Processed], Any]) -> Output:
     )
 
 
+def cloud_fields(header: Fields, points: np.ndarray) -> Fields:
+    points = np.ascontiguousarray(points, "<f4")
+    return {
+        "header": header,
+        "height": 1,
+        "width": len(points),
+        "fields": _XYZ,
+        "point_step": 12,
+        "row_step": points.nbytes,
+        "data": points.reshape(-1).view(np.uint8),
+        "is_dense": True,
+    }
+
+
 def _cloud(pick: Callable[[Any], np.ndarray]) -> Output:
     def fields(frame: Processed) -> Fields | None:
         if frame.intrinsics is None:
             return None
-        points = np.ascontiguousarray(pick(frame), "<f4")
-        return {
-            "header": header_fields(frame.header),
-            "height": 1,
-            "width": len(points),
-            "fields": _XYZ,
-            "point_step": 12,
-            "row_step": points.nbytes,
-            "data": points.reshape(-1).view(np.uint8),
-            "is_dense": True,
-        }
+        return cloud_fields(header_fields(frame.header), pick(frame))
 
     return Output("sensor_msgs/msg/PointCloud2", fields)
 

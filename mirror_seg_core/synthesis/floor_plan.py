@@ -47,11 +47,18 @@ class FloorPlan:
         pairs = np.broadcast_to(starts, ends.shape)[usable], ends[usable]
         return csr_array((weights[usable], pairs), shape=(len(cost), len(cost)))
 
+    def clearance(self, points: np.ndarray) -> np.ndarray:
+        """Metres from each point to the nearest thing in the way."""
+        columns, rows = self._cells(points).T
+        return self._clearance.take(rows * self._clearance.shape[1] + columns, mode="clip")
+
     def is_free(self, points: np.ndarray) -> bool:
         """Whether the robot fits at all these points."""
-        columns, rows = self._cells(points).T
-        values = self._clearance.take(rows * self._clearance.shape[1] + columns, mode="clip")
-        return bool((values > _CLEARANCE_M).all())
+        return bool((self.clearance(points) > _CLEARANCE_M).all())
+
+    def occupied(self) -> np.ndarray:
+        """Points (n, 2) along the outlines of all that is in the way."""
+        return (np.argwhere(self._clearance == 0)[:, ::-1] + 0.5) * CELL_M
 
     def _nearest_free(self, point: np.ndarray) -> int:
         free = np.flatnonzero(self._clearance > _CLEARANCE_M)

@@ -53,12 +53,12 @@ class Blocked(Exception):
     """The furniture leaves no way round the building."""
 
 
-def _on_floor(subject: Subject, ahead: float, aside: float = 0.0) -> np.ndarray:
+def on_floor(subject: Subject, ahead: float, aside: float = 0.0) -> np.ndarray:
     x, y = subject.normal[:2]
     return subject.centre[:2] + ahead * np.array([x, y]) + aside * np.array([-y, x])
 
 
-def _line(start: np.ndarray, end: np.ndarray) -> np.ndarray:
+def line(start: np.ndarray, end: np.ndarray) -> np.ndarray:
     return np.linspace(start, end, 2 + int(np.linalg.norm(end - start) / 0.02))
 
 
@@ -86,7 +86,7 @@ class Route:
         self.openings: list[tuple[Door, float]] = []
         """Each door with the time at which it starts to open."""
         rooms = list(range(len(building.rooms)))
-        start = _on_floor(building.exits[0 if second else -1], 0.6 if second else -0.9)
+        start = on_floor(building.exits[0 if second else -1], 0.6 if second else -0.9)
         self.states = [np.append(start, rng.uniform(-np.pi, np.pi))]
         for room in [0, *rooms[:0:-1]] if second else rooms:
             self._visit_room(room)
@@ -111,7 +111,7 @@ class Route:
         ]
         wanted = [wanted[index] for index in self.rng.permutation(len(wanted))[:_MOST_VISITS]]
         while wanted:
-            distances = [np.linalg.norm(_on_floor(each, 1.6) - self.position) for each in wanted]
+            distances = [np.linalg.norm(on_floor(each, 1.6) - self.position) for each in wanted]
             self._visit(room, wanted.pop(int(np.argmin(distances))))
 
     @staticmethod
@@ -147,12 +147,12 @@ class Route:
         rng = self.rng
         if passes:
             side, ahead = rng.choice([-1, 1]), rng.uniform(0.45, 0.85)
-            start = _on_floor(subject, ahead, side * (subject.width / 2 + rng.uniform(0.7, 1.6)))
-            return _line(start, _on_floor(subject, ahead, -side * subject.width / 4))
+            start = on_floor(subject, ahead, side * (subject.width / 2 + rng.uniform(0.7, 1.6)))
+            return line(start, on_floor(subject, ahead, -side * subject.width / 4))
         angle = rng.uniform(-0.6, 0.6)
         away = np.array([np.cos(angle), np.sin(angle)])
         far, near = rng.uniform(1.6, 2.6), rng.uniform(0.4, 0.85)
-        return _line(_on_floor(subject, *far * away), _on_floor(subject, *near * away))
+        return line(on_floor(subject, *far * away), on_floor(subject, *near * away))
 
     def _within(self, room: int, points: np.ndarray) -> bool:
         inside = points - self.building.corners[room]
@@ -161,8 +161,8 @@ class Route:
     def _wait_for_person(self, subject: Subject) -> None:
         ahead, side = self.rng.uniform(0.4, 1.0), self.rng.choice([-1, 1])
         for half_m in (1.4, 1.0, 0.7):
-            start, end = (_on_floor(subject, ahead, sign * half_m) for sign in (side, -side))
-            if self.floor.is_free(_line(start, end)):
+            start, end = (on_floor(subject, ahead, sign * half_m) for sign in (side, -side))
+            if self.floor.is_free(line(start, end)):
                 self.crossings.append(Crossing(start, end, self.now_s + 0.4))
                 self._wait(0.8 + half_m / WALKING_M_PER_S)
                 return
@@ -170,7 +170,7 @@ class Route:
     def _leave(self, room: int) -> None:
         link = self.building.exits[room - 1 if self.second else room]
         near, beyond = (-1.0, 0.6) if self.second else (0.9, -0.9)
-        way = self.floor.path(self.position, _on_floor(link, near))
+        way = self.floor.path(self.position, on_floor(link, near))
         if way is None or not self._within(room, way):
             raise Blocked
         start_s = self.now_s
@@ -182,7 +182,7 @@ class Route:
                 self.openings.append((door, self.now_s))
                 self._wait(OPENING_S + _WAIT_AT_OPEN_DOOR_S)
                 start_s = self.now_s
-        way = self.floor.path(self.position, _on_floor(link, beyond))
+        way = self.floor.path(self.position, on_floor(link, beyond))
         if way is None or np.linalg.norm(way - link.centre[:2], axis=1).max() > 1.2:
             raise Blocked
         self._follow(way)
@@ -209,7 +209,7 @@ class Route:
     def _follow(self, corners: np.ndarray) -> None:
         """Pure pursuit, to within a short step of the last corner."""
         for start, end in pairwise(corners):
-            for point in _line(start, end):
+            for point in line(start, end):
                 while np.linalg.norm(point - self.position) > _LOOKAHEAD_M:
                     self._steer(point, _SPEED_M_PER_S)
         while np.linalg.norm(corners[-1] - self.position) > 0.06:

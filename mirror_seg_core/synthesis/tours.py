@@ -90,12 +90,12 @@ class Tour:
                     transform_fields("odom", "base_link", lap.odometry[index], time_ns),
                 ]
                 write("/tf", TF_TYPE, time_ns, {"transforms": moving})
-                scan = _scan_fields(lap.ranges[index], time_ns)
+                scan = lidar_fields(lap.ranges[index], time_ns)
                 write("/scan", SCAN_TYPE, time_ns, scan)
                 write_frame(write, frame, time_ns)
 
 
-def _scan_fields(ranges: np.ndarray, time_ns: int) -> dict[str, Any]:
+def lidar_fields(ranges: np.ndarray, time_ns: int) -> dict[str, Any]:
     return {
         "header": header(time_ns, "laser"),
         "angle_min": lidar.ANGLES[0],
