@@ -8,7 +8,7 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from costmap import Layer, within_heights
+from costmap import Layer, VoxelLayer
 from disturbances import DISTURBANCES
 from network_cache import cache_network
 
@@ -26,10 +26,17 @@ STOPPING_M = 1.0
 RAW, OURS, OURS_WITH_TF = "Raw depth", "Our outputs", "Our outputs, with TF"
 
 
-def feed_camera_layer(layer: Layer, depth: np.ndarray, frame: Frame) -> None:
+def world_points(depth: np.ndarray, frame: Frame) -> np.ndarray:
     points, measured = thin_points(depth, depth > 0, frame.intrinsics, None, frame.rotation == 90)
-    points = within_heights(transform_points(frame.pose.matrix, points[measured]))
-    layer.update(frame.pose.matrix[:3, 3], points, points)
+    return transform_points(frame.pose.matrix, points[measured])
+
+
+def feed_camera_layer(
+    layer: VoxelLayer, frame: Frame, clearing: np.ndarray, marking: np.ndarray
+) -> None:
+    """From two depth images."""
+    ends = (world_points(depth, frame) for depth in (clearing, marking))
+    layer.update(frame.pose.matrix[:3, 3], *ends)
 
 
 class Drive:
@@ -54,30 +61,32 @@ class Drive:
 
     def _real_cells(self, folder: Path) -> np.ndarray:
         """Those at or beside something real, such as the wall behind a wardrobe."""
-        layer, marked = Layer(self.centre), 0
+        layer, marked = VoxelLayer(self.centre), 0
         truths = files_by_stem(folder / "true_depth").values()
         for frame, truth in zip(self.frames, truths, strict=False):
-            feed_camera_layer(layer, read_depth(truth), frame)
+            depth = read_depth(truth)
+            feed_camera_layer(layer, frame, depth, depth)
             marked |= layer.lethal
         return cv2.dilate(marked, None) > 0
 
     def raw_maps(self) -> list[np.ndarray]:
-        layer, maps = Layer(self.centre), []
+        layer, maps = VoxelLayer(self.centre), []
         for frame in self.frames:
-            feed_camera_layer(layer, frame.depth, frame)
+            feed_camera_layer(layer, frame, frame.depth, frame.depth)
             maps.append(layer.lethal > 0)
         return maps
 
     def our_maps(self, segment: MirrorSegmenter, frames: list[Frame], tf: bool) -> list[np.ndarray]:
-        """After every frame: the camera's layer from filtered depth, and the mirror layer."""
-        camera, mirrors, tracker, maps = Layer(self.centre), Layer(self.centre), Tracker(), []
+        """After every frame: the camera's layer, and the mirror layer."""
+        camera, mirrors = VoxelLayer(self.centre), Layer(self.centre)
+        tracker, maps = Tracker(), []
         for frame in frames:
             located = tracker.locate(frame if tf else replace(frame, pose=None))
             detections = segment.detector(located)
             tracker.update(located, detections)
             result, pose = segment.answer(located, tracker), frame.pose.matrix
             clouds = tracker.clouds(located, result)
-            feed_camera_layer(camera, result.filtered_depth, frame)
+            feed_camera_layer(camera, frame, result.repaired_depth, result.filtered_depth)
             ends = (transform_points(pose, each) for each in (clouds.clearing, clouds.obstacles))
             mirrors.update(pose[:3, 3], *ends)
             maps.append((camera.lethal | mirrors.lethal) > 0)
