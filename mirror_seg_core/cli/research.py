@@ -172,6 +172,9 @@ def synth(
     tours: Annotated[
         bool, Option("--tours", help="Laps of --rooms buildings with a lidar and TF, also as bags.")
     ] = False,
+    every: Annotated[
+        int, Option(min=1, help="Of a tour, keep only every n-th frame, as stills to train on.")
+    ] = 1,
     photos: Annotated[str | None, Option(help="A folder of images to hang on the walls.")] = None,
     furniture: Annotated[Path, Option(help="A folder of Sweet Home 3D catalogues.")] = Path(
         "/usr/share/sweethome3d/furniture"
@@ -180,9 +183,11 @@ def synth(
     """Render labelled rooms with mirrors and look-alikes. Run it again to resume."""
     if drives and tours:
         raise MirrorSegError("--drives and --tours are different data; give each its own --out.")
+    if every > 1 and not tours:
+        raise MirrorSegError("--every thins a tour; add --tours, or use --frames.")
 
     from mirror_seg_core.synthesis.generate import Settings, generate
 
     frames = frames or (999 if tours else 8)
-    generate(out, rooms, Settings(seed, frames, width, drives, photos, tours), furniture)
+    generate(out, rooms, Settings(seed, frames, width, drives, photos, tours, every), furniture)
     typer.echo(f"{rooms} {'tours' if tours else 'rooms'} are in {out}")

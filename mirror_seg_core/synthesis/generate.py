@@ -32,7 +32,8 @@ _FLOOR_MIRRORS = {builder.__name__ for builder in FLOOR_MIRRORS}
 class Settings:
     """With `drives`, each room gives one sequence of `frames` in a folder of its own.
 
-    With `tours`, a building takes the room's place, and its sequence has at most `frames`.
+    With `tours`, a building takes the room's place, and its sequence has at most `frames`. With
+    `every` above 1, only those frames of it are rendered, as stills.
     """
 
     seed: int
@@ -41,6 +42,7 @@ class Settings:
     drives: bool
     photos: str | None
     tours: bool = False
+    every: int = 1
 
     @property
     def size(self) -> tuple[int, int]:
@@ -112,9 +114,12 @@ def _render_tour(
     rng = np.random.default_rng([settings.seed, number])
     stage = Stage(rng, catalogue, photos, settings.size, settings.frames)
     folder = out / f"{number:05d}"
-    for index, (camera, rendering) in enumerate(stage.views()):
-        exposure = np.random.default_rng([settings.seed, number, 0])
+    stills = settings.every > 1
+    for index, (camera, rendering) in enumerate(stage.views(settings.every)):
+        exposure = np.random.default_rng([settings.seed, number, index if stills else 0])
         _write_frame(folder, f"{number:05d}_{index:03d}", rendering, camera, exposure, {})
+    if stills:
+        return
     for name, lap in zip(("lap.npz", "second_lap.npz"), stage.laps(), strict=True):
         lap.save(folder / name)
     (folder / "tour.json").write_text(json.dumps(stage.truth()))

@@ -108,9 +108,10 @@ class Stage:
             self.renderer.movers = Tracer(mesh) if mesh.patches else None
             yield list(indices)
 
-    def views(self) -> Iterator[tuple[Camera, Rendering]]:
-        for indices in self._stretches(np.arange(len(self.states)) / RATE_HZ):
-            for index in indices:
+    def views(self, every: int = 1) -> Iterator[tuple[Camera, Rendering]]:
+        chosen = np.arange(0, len(self.states), every)
+        for indices in self._stretches(chosen / RATE_HZ):
+            for index in chosen[indices].tolist():
                 camera = self._camera(*self.states[index])
                 yield camera, self.renderer.render(camera, seed=index)
 

@@ -2,13 +2,15 @@
 extends: realtime_adapted
 start_from: runs/adapted/last.safetensors
 train:
-  - {path: tours, views: 6, foreground_views: 3}
-  - {path: rooms, views: 2}
-  - {path: photos/train, views: 5}
-  - {path: photos/train, tag: floor_mirror, views: 14}
-  - {path: nyu_corrected/train, views: 6, foreground_views: 30}
-  - {path: nyu_video/train, views: 3}
-optimiser: {rate: 8.0e-4, warmup_steps: 10}
-steps: 480
-workers: 1
+  - {path: tours, views: 2}
+  - {path: rooms}
+  - {path: photos/train, views: 6}
+  - {path: photos/train, tag: floor_mirror, views: 16}
+  - {path: photos/train, tag: doorway, views: 2}
+  - {path: nyu_corrected/train, views: 7, foreground_views: 30}
+  - {path: nyu_video/train, views: 4}
+augmentation: {zoom: [1, 1.6], stretch: 1.35, close_up: 0.18}
+optimiser: {rate: 1.3e-3}
+steps: 5000
+save_every: 250
 seed: 3
