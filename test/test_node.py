@@ -17,6 +17,8 @@ from helpers import ROOT, SMALL_SPECS
 rclpy = pytest.importorskip("rclpy")
 
 from diagnostic_msgs.msg import DiagnosticStatus
+from lifecycle_msgs.msg import Transition
+from lifecycle_msgs.srv import ChangeState
 from rcl_interfaces.srv import SetParameters
 from rclpy.parameter import Parameter
 from rclpy.qos import DurabilityPolicy, QoSProfile, qos_profile_sensor_data
@@ -289,6 +291,28 @@ def test_lifecycle_latched_info_and_another_model(tmp_path):
             assert rig.transition("activate")
             assert rig.exchange(images)["camera_info"].width == 320
             assert rig.transition("deactivate")
+
+
+def test_cleanup_frees_the_model_while_frames_arrive():
+    with Rig("cycled") as rig, running("cycled") as process:
+
+        def holds_weights():
+            mapped = psutil.Process(process.pid).memory_maps()
+            return any(each.path.startswith(str(cache_folder("openvino"))) for each in mapped)
+
+        def stream():
+            for frame in clip():
+                rig.send(rig.messages(frame, gap_ns=10_000_000))
+                rig.wait(lambda: False, 0.005)
+
+        rig.exchange(lambda: rig.messages(FRAME))
+        assert holds_weights()
+        manager = rig.client(ChangeState, "change_state")
+        stream()
+        for number in (Transition.TRANSITION_DEACTIVATE, Transition.TRANSITION_CLEANUP):
+            manager.call_async(ChangeState.Request(transition=Transition(id=number)))
+        stream()
+        assert rig.wait(lambda: not holds_weights(), 60)
 
 
 @pytest.mark.parametrize(

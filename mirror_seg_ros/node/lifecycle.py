@@ -7,6 +7,7 @@ import sys
 import time
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
+from weakref import WeakSet
 
 from diagnostic_msgs.msg import DiagnosticArray
 from rcl_interfaces.msg import SetParametersResult
@@ -47,6 +48,7 @@ class MirrorSegNode(LifecycleNode):
             for name, settings in cameras.items()
         ]
         self.segmenter: MirrorSegmenter | None = None
+        self._retired: WeakSet[MirrorSegmenter] = WeakSet()
         self._network = ThreadPoolExecutor(1, "network")
         self._loading: Future[MirrorSegmenter] | None = None
         self._loading_since_s = self._polled_s = time.monotonic()
@@ -129,12 +131,19 @@ class MirrorSegNode(LifecycleNode):
         self.on_deactivate(state)
         self.map.file.close()
         self.map.tracker.clear()
+        if self.segmenter:
+            self._retired.add(self.segmenter)
         self.segmenter = None
-        # Reference cycles hold the model, and Python does not know how large it is.
-        gc.collect()
+        self._free_retired_models()
         return SUCCESS
 
     on_shutdown = on_error = on_cleanup
+
+    def _free_retired_models(self) -> None:
+        """Reference cycles hold a model, and Python does not know how large it is. One that is
+        still working on a frame outlives the cleanup, so every report tries again."""
+        if self._retired:
+            gc.collect()
 
     def destroy_node(self) -> None:
         self.on_deactivate(None)
@@ -167,6 +176,7 @@ class MirrorSegNode(LifecycleNode):
             camera.poll(was_held_up=self._polled_s - earlier_s > _POLL_S + _HELD_UP_S)
 
     def _report(self) -> None:
+        self._free_retired_models()
         if self._loading:
             loading_s = time.monotonic() - self._loading_since_s
             self.health.warn(
