@@ -34,6 +34,7 @@ setup(
             "*.jpg",
             "*.mcap",
             "regression/*/*",
+            "rehearsal/*/*",
         ]
     },
     data_files=[

@@ -1,5 +1,5 @@
 import json
-from pathlib import Path
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -9,12 +9,14 @@ from rosbags.highlevel import AnyReader
 from mirror_seg_core import Intrinsics
 from mirror_seg_core.bags.camera import RecordedCamera
 from mirror_seg_core.datasets.layouts import find_records
+from mirror_seg_core.synthesis import FURNITURE
 from mirror_seg_core.synthesis.drives import recorded_frames
+from mirror_seg_core.synthesis.generate import Settings, generate
 from mirror_seg_core.synthesis.lidar import ANGLES
 from mirror_seg_core.synthesis.tours import Tour
 
 pytestmark = pytest.mark.skipif(
-    not Path("/usr/share/sweethome3d/furniture").is_dir(),
+    not FURNITURE.is_dir(),
     reason="sweethome3d-furniture is not installed",
 )
 
@@ -67,6 +69,14 @@ def tour(tmp_path_factory):
     process = synth(out, "--rooms", 1, "--tours", "--frames", 6, "--seed", 1)
     assert process.returncode == 0, process.stderr
     return Tour(out / "00000")
+
+
+def test_a_thinned_tour_gives_stills_from_the_same_lap(tour, tmp_path):
+    settings = Settings(**json.loads((tour.folder.parent / "synth.json").read_text()))
+    generate(tmp_path, 1, replace(settings, every=3), FURNITURE)
+    stills, whole = (sorted(each.glob("*/depth/*")) for each in (tmp_path, tour.folder.parent))
+    assert [each.read_bytes() for each in stills] == [each.read_bytes() for each in whole[::3]]
+    assert not (tmp_path / "00000" / "bag").exists()
 
 
 def test_a_tour_has_a_bag_with_tf_and_scans(tour):

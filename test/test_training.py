@@ -113,7 +113,8 @@ def test_rgrcm_caches_its_monocular_maps_and_trains_in_mixed_precision(small_set
 
 
 def test_fine_tuning_starts_from_the_shipped_model(small_set, mirror_frames, tmp_path):
-    train(load_recipe("finetune", ["steps=3", "train=[{path: .}]"]), small_set, tmp_path)
+    changes = ["steps=3", "train=[{path: .}]", "rehearsal=0"]
+    train(load_recipe("finetune", changes), small_set, tmp_path)
     before, after = read_card(DEFAULT_CHECKPOINT), read_card(tmp_path / "last.safetensors")
     changed = {name for name, value in after if getattr(before, name) != value}
     assert changed - {"options", "format_version"} == {"weights_sha256"}

@@ -11,6 +11,7 @@ from typer import Argument, Option
 from mirror_seg_core.cli import options
 from mirror_seg_core.errors import MirrorSegError
 from mirror_seg_core.overlap import LANES
+from mirror_seg_core.synthesis import FURNITURE
 
 Overrides = Annotated[
     list[str] | None, Option("--set", help="Change the recipe, as in optimiser.rate=1e-4.")
@@ -176,9 +177,7 @@ def synth(
         int, Option(min=1, help="Of a tour, keep only every n-th frame, as stills to train on.")
     ] = 1,
     photos: Annotated[str | None, Option(help="A folder of images to hang on the walls.")] = None,
-    furniture: Annotated[Path, Option(help="A folder of Sweet Home 3D catalogues.")] = Path(
-        "/usr/share/sweethome3d/furniture"
-    ),
+    furniture: Annotated[Path, Option(help="A folder of Sweet Home 3D catalogues.")] = FURNITURE,
 ) -> None:
     """Render labelled rooms with mirrors and look-alikes. Run it again to resume."""
     if drives and tours:

@@ -108,17 +108,29 @@ def _render_room(
         write_clip(folder / "bag", recorded_frames(folder), RATE_HZ)
 
 
+def render_lap(
+    folder: Path,
+    number: int,
+    settings: Settings,
+    catalogue: Sequence[Piece],
+    photos: Sequence[Path] = (),
+    lap: int = 0,
+) -> Stage:
+    """Write the frames of one of a tour's two laps."""
+    rng = np.random.default_rng([settings.seed, number])
+    stage = Stage(rng, catalogue, photos, settings.size, settings.frames)
+    for index, (camera, rendering) in enumerate(stage.views(settings.every, lap)):
+        exposure = np.random.default_rng([settings.seed, number, index * (settings.every > 1)])
+        _write_frame(folder, f"{number:05d}_{index:03d}", rendering, camera, exposure, {})
+    return stage
+
+
 def _render_tour(
     out: Path, number: int, settings: Settings, catalogue: Sequence[Piece], photos: Sequence[Path]
 ) -> None:
-    rng = np.random.default_rng([settings.seed, number])
-    stage = Stage(rng, catalogue, photos, settings.size, settings.frames)
     folder = out / f"{number:05d}"
-    stills = settings.every > 1
-    for index, (camera, rendering) in enumerate(stage.views(settings.every)):
-        exposure = np.random.default_rng([settings.seed, number, index if stills else 0])
-        _write_frame(folder, f"{number:05d}_{index:03d}", rendering, camera, exposure, {})
-    if stills:
+    stage = render_lap(folder, number, settings, catalogue, photos)
+    if settings.every > 1:
         return
     for name, lap in zip(("lap.npz", "second_lap.npz"), stage.laps(), strict=True):
         lap.save(folder / name)

@@ -108,16 +108,22 @@ class Stage:
             self.renderer.movers = Tracer(mesh) if mesh.patches else None
             yield list(indices)
 
-    def views(self, every: int = 1) -> Iterator[tuple[Camera, Rendering]]:
-        chosen = np.arange(0, len(self.states), every)
-        for indices in self._stretches(chosen / RATE_HZ):
+    def views(self, every: int = 1, lap: int = 0) -> Iterator[tuple[Camera, Rendering]]:
+        states, start_s = self._laps[lap]
+        chosen = np.arange(0, len(states), every)
+        for indices in self._stretches(start_s + chosen / RATE_HZ):
             for index in chosen[indices].tolist():
-                camera = self._camera(*self.states[index])
+                camera = self._camera(*states[index])
                 yield camera, self.renderer.render(camera, seed=index)
 
-    def laps(self) -> tuple[Lap, Lap]:
+    @property
+    def _laps(self) -> list[tuple[np.ndarray, float]]:
+        """For each lap, the robot's x, y and heading at every frame, and when it starts."""
         again = np.array(self.second_route.states[::_STEPS_PER_FRAME])
-        return self._lap(self.states, 0), self._lap(again, self.route.now_s + _PAUSE_S)
+        return [(self.states, 0), (again, self.route.now_s + _PAUSE_S)]
+
+    def laps(self) -> list[Lap]:
+        return [self._lap(states, start_s) for states, start_s in self._laps]
 
     def _lap(self, states: np.ndarray, start_s: float) -> Lap:
         times_s = start_s + np.arange(len(states)) / RATE_HZ

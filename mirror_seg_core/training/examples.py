@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from itertools import cycle, islice
 from pathlib import Path
 
 import numpy as np
@@ -14,12 +15,14 @@ from mirror_seg_core.datasets.masks import foreground
 from mirror_seg_core.datasets.samples import Record, Sample
 from mirror_seg_core.datasets.sensor import degrade, seen_through, with_open_space, without_returns
 from mirror_seg_core.errors import MirrorSegError
+from mirror_seg_core.training.bundled import REHEARSAL_SET, bundled_records
 from mirror_seg_core.training.recipe import Recipe
 from mirror_seg_core.training.views import PLAIN, View, Views
 
 Batch = dict[str, torch.Tensor]
 _FEWEST_SCENES = 4
 """With fewer, holding out a whole scene would cost too many of the frames."""
+_REHEARSAL_VIEWS = 2
 
 
 def _records(recipe: Recipe, path: Path) -> list[Record]:
@@ -61,7 +64,19 @@ def training_views(recipe: Recipe, root: Path) -> list[View]:
             views += [(record, number) for number in range(count)] * source.repeats
     if not any_foreground and not recipe.start_from:
         raise MirrorSegError(f"Every mask under {root} is empty; foreground must be above 0.")
-    return views
+    return _with_rehearsal(recipe, views) if recipe.rehearsal else views
+
+
+def _with_rehearsal(recipe: Recipe, views: list[View]) -> list[View]:
+    """Whichever part falls short of its share is repeated."""
+    records = bundled_records(REHEARSAL_SET, recipe.model.classes)
+    rehearsed = [(record, number) for number in range(_REHEARSAL_VIEWS) for record in records]
+    if not rehearsed:
+        return views
+    shares = 1 - recipe.rehearsal, recipe.rehearsal
+    parts = list(zip((views, rehearsed), shares, strict=True))
+    total = max(len(part) / share for part, share in parts)
+    return [view for part, share in parts for view in islice(cycle(part), round(total * share))]
 
 
 def validation_views(recipe: Recipe, root: Path) -> list[View]:

@@ -13,6 +13,7 @@ from safetensors.torch import load_file
 
 from mirror_seg_core.datasets.labels.choice import origin_warnings
 from mirror_seg_core.datasets.layouts import find_records
+from mirror_seg_core.datasets.samples import Record
 from mirror_seg_core.detection.predictor import Predictor
 from mirror_seg_core.errors import MirrorSegError
 from mirror_seg_core.evaluation.metrics import summarise
@@ -20,11 +21,11 @@ from mirror_seg_core.evaluation.scoring import CLEAN, Evaluation
 from mirror_seg_core.models.bundles import bundled_backbone
 from mirror_seg_core.models.card import find_checkpoint
 from mirror_seg_core.models.checkpoints import save_checkpoint, start_from, stored_weights
+from mirror_seg_core.training.bundled import REGRESSION_SET, bundled_records
 from mirror_seg_core.training.examples import split_records
 from mirror_seg_core.training.loop import train
 from mirror_seg_core.training.recipe import Recipe
 
-REGRESSION_SET = Path(__file__).parent / "regression"
 _MOST_LOST_IOU = 2.0
 _LEAST_GAINED_IOU = 1.0
 _COLUMNS = ("Pooled IoU", "Per image", "Found %", "Alarms %")
@@ -58,7 +59,7 @@ class Comparison:
 
     @property
     def shows_loss(self) -> bool:
-        return min(self.gains) < -_MOST_LOST_IOU
+        return min(self.gains, default=0) < -_MOST_LOST_IOU
 
 
 @dataclass(frozen=True)
@@ -116,7 +117,7 @@ def finetune(recipe: Recipe, data: Path, out: Path, resume: bool = False) -> Out
     train(recipe, data, out, resume)
 
     first = _predictor(start)
-    before, known = _scores(first, folders, held_out), _scores(first, [REGRESSION_SET])
+    before, known = _held_out_scores(first, folders, held_out), _regression_scores(first)
     model = start_from(start, bundled_backbone(start), recipe.model)
     origin = {k: v.clone() for k, v in stored_weights(model).items() if v.is_floating_point()}
     trained, checkpoint = load_file(out / "last.safetensors"), out / "finetuned.safetensors"
@@ -124,10 +125,11 @@ def finetune(recipe: Recipe, data: Path, out: Path, resume: bool = False) -> Out
         model.load_state_dict({k: v.lerp(trained[k], share) for k, v in origin.items()}, False)
         save_checkpoint(checkpoint, model, recipe.saved_model)
         tuned = _predictor(checkpoint, bundled_backbone(start))
-        kept = Comparison(known, _scores(tuned, [REGRESSION_SET]))
+        kept = Comparison(known, _regression_scores(tuned))
         if not kept.shows_loss:
             break
-    return Outcome(checkpoint, share, Comparison(before, _scores(tuned, folders, held_out)), kept)
+    after = _held_out_scores(tuned, folders, held_out)
+    return Outcome(checkpoint, share, Comparison(before, after), kept)
 
 
 def _predictor(checkpoint: Path, backbone: str | None = None) -> Predictor:
@@ -137,10 +139,15 @@ def _predictor(checkpoint: Path, backbone: str | None = None) -> Predictor:
     )
 
 
-def _scores(
-    predictor: Predictor, folders: Sequence[Path], chosen: set[Path] | None = None
-) -> Scores:
-    """On the folders' frames, or on those whose image is among the `chosen`."""
+def _held_out_scores(predictor: Predictor, folders: Sequence[Path], images: set[Path]) -> Scores:
     records = [record for path in folders for record in find_records(path, predictor.card.classes)]
-    counts = Evaluation(predictor).count([r for r in records if not chosen or r.image in chosen])
+    return _scores(predictor, [record for record in records if record.image in images])
+
+
+def _regression_scores(predictor: Predictor) -> Scores:
+    return _scores(predictor, bundled_records(REGRESSION_SET, predictor.card.classes))
+
+
+def _scores(predictor: Predictor, records: Sequence[Record]) -> Scores:
+    counts = Evaluation(predictor).count(records)
     return {name: summarise([*frames.values()]) for name, frames in counts[CLEAN].items()}

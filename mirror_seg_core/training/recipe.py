@@ -113,6 +113,8 @@ class Recipe(Strict):
     train: tuple[Source, ...] = Field(min_length=1)
     hold_out: float = Field(default=0, ge=0, lt=1)
     """This share of each folder is not trained on: its last scenes, or else its last frames."""
+    rehearsal: float = Field(default=0, ge=0, le=0.9)
+    """About this share of the examples are bundled renders, so that the model forgets less."""
     validation: str | None = None
     augmentation: Augmentation = Augmentation()
     loss: Loss = Loss()
