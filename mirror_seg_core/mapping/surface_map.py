@@ -41,8 +41,9 @@ _RECENT_S = 2.5
 _PLAUSIBLE, _PLAUSIBLE_FROM_ONE_SPOT = 0.2, 0.6
 """The mean probability below which the network plainly denies part of a surface."""
 _GUESS_S = 1.0
-"""For so long a guess outlives its detection, unless it filled the view. Mostly it is far off."""
-_FILLING_SHARE = 0.5
+"""For so long a guess outlives its detection, unless it was large. Mostly it is far off."""
+_LARGE_GUESS_SHARE = 0.5
+"""Of the view."""
 
 
 @dataclass(frozen=True)
@@ -274,7 +275,7 @@ class SurfaceMap:
         )
         if sighting.is_guess or detections.blind:
             track.guessed_by = detections.frame.camera
-            if sighting.cells.mean() < _FILLING_SHARE:
+            if sighting.cells.mean() < _LARGE_GUESS_SHARE:
                 track.guess_lifetime_s = _GUESS_S
         self.tracks[track.id] = track
         return track.id

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -31,6 +32,22 @@ _FORWARD_TO_OPTICAL = np.array([[0, -1, 0, 0], [0, 0, -1, 0], [1, 0, 0, 0], [0, 
 _LIDAR = "\0lidar"
 
 
+class _Returns(NamedTuple):
+    """The unit rays (3, n) and the lengths of a located scan's beams that measured something."""
+
+    rays: np.ndarray
+    lengths: np.ndarray
+    to_world: np.ndarray
+
+    @classmethod
+    def of(cls, scan: Scan | None) -> _Returns | None:
+        if not (scan and scan.pose):
+            return None
+        lengths = beam_lengths(scan)
+        measured = np.isfinite(lengths)
+        return cls(scan.rays.compress(measured, 1), lengths[measured], scan.pose.matrix)
+
+
 class SymmetryCheck:
     RANGE_M = 5.0
 
@@ -51,7 +68,8 @@ class SymmetryCheck:
         appearances: Sequence[Appearance],
         now_s: float,
     ) -> None:
-        self._store(view, camera, scan, now_s)
+        returns = _Returns.of(scan)
+        self._store(view, camera, returns, now_s)
         in_view = {appearance.surface.id: appearance for appearance in appearances}
         due = [
             track
@@ -65,52 +83,42 @@ class SymmetryCheck:
         for track in sorted(due, key=lambda track: track.folded_s)[:_MOST_AT_ONCE]:
             appearance = in_view.get(track.id)
             cells = appearance.cells & appearance.depths.passed if appearance else None
-            fold = self._fold(track.rectangle, view, cells, scan, now_s)
+            fold = self._fold(track.rectangle, view, cells, returns, now_s)
             track.folded_s = now_s
             # With a wrong pose, a mirror's reflection too lands in empty space.
             is_located = appearance is not None and appearance.is_on_its_wall
             if fold.verdict >= 0 or is_located or not track.belief.confirmed:
                 track.belief.folded(fold.verdict, now_s)
 
-    def _store(self, view: View, camera: str, scan: Scan | None, now_s: float) -> None:
+    def _store(self, view: View, camera: str, returns: _Returns | None, now_s: float) -> None:
         to_world = view.to_world @ _FORWARD_TO_OPTICAL
         if (slot := self.local_map.free_slot(camera, to_world, now_s)) is not None:
             points = (view.rays * view.metres).compress(view.metres > 0, 1).T
             self.local_map.store(slot, points @ _FORWARD_TO_OPTICAL[:3, :3], to_world, now_s)
-        if scan and scan.pose:
-            slot = self.local_map.free_slot(_LIDAR, scan.pose.matrix, now_s)
-            if slot is not None:
-                rays, lengths = _returns(scan)
-                self.local_map.store(slot, (rays * lengths).T, scan.pose.matrix, now_s)
+        if returns:
+            rays, lengths, to_world = returns
+            if (slot := self.local_map.free_slot(_LIDAR, to_world, now_s)) is not None:
+                self.local_map.store(slot, (rays * lengths).T, to_world, now_s)
 
     def _fold(
         self,
         rectangle: Rectangle,
         view: View,
         cells: np.ndarray | None,
-        scan: Scan | None,
+        returns: _Returns | None,
         now_s: float,
     ) -> Fold:
         """`cells` are those whose depth passes through `rectangle`."""
         seen = [np.empty((0, 3))]
         if cells is not None:
             seen.append(view.points(view.spread(cells & view.above_floor, _MOST_PIXELS)))
-        if scan and scan.pose:
-            rays, lengths = _returns(scan)
-            quad = transform_points(invert(scan.pose.matrix), rectangle.corners)
+        if returns:
+            rays, lengths, to_world = returns
+            quad = transform_points(invert(to_world), rectangle.corners)
             to_surface = first_hit(quad[None], rays)
             beyond = (rays * lengths).T[lengths > to_surface + noise_m(to_surface)]
-            seen.append(
-                transform_points(scan.pose.matrix, beyond[:: len(beyond) // _MOST_BEAMS + 1])
-            )
+            seen.append(transform_points(to_world, beyond[:: len(beyond) // _MOST_BEAMS + 1]))
         return self.local_map.fold(rectangle, np.concatenate(seen), view.origin, now_s)
-
-
-def _returns(scan: Scan) -> tuple[np.ndarray, np.ndarray]:
-    """The unit rays (3, n) and the lengths of the beams that measured something."""
-    lengths = beam_lengths(scan)
-    measured = np.isfinite(lengths)
-    return scan.rays.compress(measured, 1), lengths[measured]
 
 
 def _is_faced(rectangle: Rectangle, origin: np.ndarray) -> bool:
