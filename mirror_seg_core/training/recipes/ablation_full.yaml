@@ -1,17 +1,12 @@
-# The mirror paper's main ablation on `realtime`: a short run on NYU alone. --data holds nyu/.
-model:
-  architecture: realtime
-  input_size: [252, 196]
-  keep_aspect: true
-  depth_scaling: {range_m: 30}
+# The mirror paper's main ablation, on a shorter first stage of the shipped models.
+extends: realtime
+model: {threshold: 0.5, extent_ratio: 1}
 train:
-  - {path: nyu/train, views: 3, foreground_views: 16}
-validation: nyu/val
-augmentation:
-  {zoom: [1, 1.5], keep_foreground: true, flip: 0.5, colour: 0.7, tint: 0.7, blur: 0.15, noise: 0.2, sensor: true}
-loss: {stages: [0.5, 0.5, 1.0], dice: 1.0, monocular: 0.5}
-optimiser: {kind: muon, rate: 5.0e-3, weight_decay: 0.2, warmup_steps: 20, clip_norm: 5}
-cache_tokens: true
+  - {path: rooms, every: 3}
+  - {path: photos/train, views: 1}
+  - {path: nyu_corrected/train, views: 2, foreground_views: 10}
+  - {path: nyu_video/train, views: 2}
+validation: null
 batch: 16
-steps: 200
-save_every: 250
+steps: 600
+save_every: 200
