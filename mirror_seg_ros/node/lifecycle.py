@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import gc
 import sys
 import time
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
-from weakref import WeakSet
 
 from diagnostic_msgs.msg import DiagnosticArray
 from rcl_interfaces.msg import SetParametersResult
@@ -21,6 +19,7 @@ from mirror_seg_ros.node import parameters
 from mirror_seg_ros.node.camera import Camera
 from mirror_seg_ros.node.health import Health
 from mirror_seg_ros.node.management import ManagerBond, refuse_invalid_transitions
+from mirror_seg_ros.node.memory import RetiredModels
 from mirror_seg_ros.node.outlets import Outlets
 from mirror_seg_ros.node.surface_map import SurfaceMap
 from mirror_seg_ros.running import Interrupt
@@ -48,7 +47,7 @@ class MirrorSegNode(LifecycleNode):
             for name, settings in cameras.items()
         ]
         self.segmenter: MirrorSegmenter | None = None
-        self._retired: WeakSet[MirrorSegmenter] = WeakSet()
+        self._retired = RetiredModels()
         self._network = ThreadPoolExecutor(1, "network")
         self._loading: Future[MirrorSegmenter] | None = None
         self._loading_since_s = self._polled_s = time.monotonic()
@@ -134,16 +133,10 @@ class MirrorSegNode(LifecycleNode):
         if self.segmenter:
             self._retired.add(self.segmenter)
         self.segmenter = None
-        self._free_retired_models()
+        self._retired.free()
         return SUCCESS
 
     on_shutdown = on_error = on_cleanup
-
-    def _free_retired_models(self) -> None:
-        """Reference cycles hold a model, and Python does not know how large it is. One that is
-        still working on a frame outlives the cleanup, so every report tries again."""
-        if self._retired:
-            gc.collect()
 
     def destroy_node(self) -> None:
         self.on_deactivate(None)
@@ -176,7 +169,7 @@ class MirrorSegNode(LifecycleNode):
             camera.poll(was_held_up=self._polled_s - earlier_s > _POLL_S + _HELD_UP_S)
 
     def _report(self) -> None:
-        self._free_retired_models()
+        self._retired.free()
         if self._loading:
             loading_s = time.monotonic() - self._loading_since_s
             self.health.warn(
