@@ -16,7 +16,7 @@ from closed_loop.pictures import run_picture
 from closed_loop.scenes import ends_of, find_scene
 from closed_loop.simulation import Simulation
 from closed_loop.stack import Stack
-from closed_loop.table import NEVER_BLOCKED
+from closed_loop.table import UNTESTED
 from closed_loop.trials import TRIALS, Outcome, Trial
 from closed_loop.world import World
 from mirror_seg_core.files import atomic, write_image
@@ -50,7 +50,7 @@ class Runner:
                 with atomic(path) as scratch:
                     scratch.write_text(json.dumps(outcome))
                 print(kind, number, outcome, flush=True)
-            count -= json.loads(path.read_text())["end"] != NEVER_BLOCKED
+            count -= json.loads(path.read_text())["end"] not in UNTESTED
             if not count:
                 return
 

@@ -10,8 +10,8 @@ from typing import Any
 
 Runs = dict[int, dict[str, Any]]
 """The outcomes of one kind of run, by number."""
-NEVER_BLOCKED = "never blocked"
-"""Such a run had nothing to clear, so another takes its place."""
+NEVER_BLOCKED, NEVER_MOVED = UNTESTED = "never blocked", "never moved"
+"""Such a run had nothing to clear or to stop, so another takes its place."""
 _FREE_WITHIN_S = 2.0
 _SUCCESSES = "reached", "freed", "stopped"
 

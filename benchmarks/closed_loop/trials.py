@@ -11,7 +11,7 @@ import numpy as np
 from closed_loop import scenes
 from closed_loop.base import RADIUS_M
 from closed_loop.simulation import STEP_S, Simulation
-from closed_loop.table import NEVER_BLOCKED
+from closed_loop.table import NEVER_BLOCKED, NEVER_MOVED
 from mirror_seg_core.synthesis.floor_plan import CELL_M
 from mirror_seg_core.synthesis.routes import OPENING_S
 
@@ -97,7 +97,7 @@ def node_is_killed(simulation: Simulation) -> Outcome:
     base = simulation.base
     simulation.navigator.go_to(simulation.world.scene.goal)
     if _drive(simulation, lambda: base.velocity[0] > _CRUISING_M_S) != "reached":
-        return {"end": "never moved"}
+        return {"end": NEVER_MOVED}
     simulation.wait(_BEFORE_KILL_S)
     simulation.stack.kill_node()
     speeds = []
