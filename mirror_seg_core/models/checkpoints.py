@@ -24,6 +24,7 @@ from mirror_seg_core.models.card import (
 )
 from mirror_seg_core.models.registry import build_model
 
+_ADAPTERS = "adapters."
 _NEW_CLASS_LOG_ODDS = 4.0
 """How much less likely than the background a class is before it has been trained."""
 
@@ -111,11 +112,14 @@ def start_from(path: Path, backbone: str | None, spec: ModelSpec) -> Segmentatio
     other_backbone = sizes[0] != sizes[1]
     model = build_from_spec(spec, pretrained=other_backbone)
     given = _verified_weights(path) if other_backbone else _read_into(model, path, backbone)
-    weights = {k: v for k, v in given.items() if not (other_backbone and k.startswith("adapters."))}
-    for name, fresh in stored_weights(model).items():
+    weights = {k: v for k, v in given.items() if not k.startswith(_ADAPTERS)}
+    untrained = stored_weights(model)
+    if not other_backbone:
+        weights |= _on_same_layers(given, untrained)
+    for name, fresh in untrained.items():
         old = weights.get(name)
         if old is None:
-            if name.startswith("adapters."):
+            if name.startswith(_ADAPTERS):
                 weights[name] = fresh
         elif old.shape != fresh.shape:
             if (len(old), len(fresh)) == (len(card.classes), len(spec.classes)):
@@ -124,6 +128,19 @@ def start_from(path: Path, backbone: str | None, spec: ModelSpec) -> Segmentatio
                 weights[name] = fresh
     restore_weights(model, weights, path)
     return model
+
+
+def _on_same_layers(old: dict[str, Tensor], new: dict[str, Tensor]) -> dict[str, Tensor]:
+    """The `old` adapters under their `new` names. Both are numbered up to the last layer."""
+    before, after = (
+        {name: name.split(".", 2) for name in weights if name.startswith(_ADAPTERS)}
+        for weights in (old, new)
+    )
+    added = len({key[1] for key in after.values()}) - len({key[1] for key in before.values()})
+    return {
+        f"{_ADAPTERS}{int(number) + added}.{part}": old[name]
+        for name, (_, number, part) in before.items()
+    }
 
 
 def _for_classes(rows: Tensor, old: Sequence[str], new: Sequence[str]) -> Tensor:
