@@ -1,7 +1,7 @@
 <?xml version="1.0"?>
 <package format="3">
   <name>mirror_seg_ros</name>
-  <version>0.3.0</version>
+  <version>0.4.0</version>
   <description>Stops robots from believing mirrors: RGB-D mirror masks and repaired depth.</description>
   <maintainer email="maintainers@example.org">The mirror_seg_ros maintainers</maintainer>
   <license>Apache-2.0</license>

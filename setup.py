@@ -19,7 +19,7 @@ def files(folder: str) -> list[str]:
 
 setup(
     name=NAME,
-    version="0.3.0",
+    version="0.4.0",
     description="Stops robots from believing mirrors: RGB-D mirror masks and repaired depth.",
     license="Apache-2.0",
     python_requires=">=3.10",
