@@ -196,3 +196,7 @@ def test_a_recipe_saved_on_windows(tmp_path):
         "extends: rgrcm\r\noptimiser:\r\n  rate: 3e-4\r\n".encode("utf-8-sig")
     )
     assert load_recipe(str(tmp_path / "r.yaml")) == load_recipe("rgrcm")
+
+
+def test_full_precision_needs_no_quotes():
+    assert load_recipe("finetune", ["precision=no"]).precision == "no"

@@ -7,7 +7,14 @@ from pathlib import Path
 from typing import Any, Literal
 
 import yaml
-from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, ValidationError
+from pydantic import (
+    Field,
+    NonNegativeFloat,
+    PositiveFloat,
+    PositiveInt,
+    ValidationError,
+    field_validator,
+)
 
 from mirror_seg_core.errors import MirrorSegError
 from mirror_seg_core.models.card import (
@@ -135,6 +142,12 @@ class Recipe(Strict):
     """Steps between validations and checkpoints."""
     workers: int = Field(0, ge=0)
     seed: int = Field(0, ge=0)
+
+    @field_validator("precision", mode="before")
+    @classmethod
+    def _unquoted_no(cls, value: object) -> object:
+        """YAML reads a bare `no` as false."""
+        return "no" if value is False else value
 
     @property
     def saved_model(self) -> ModelSpec:

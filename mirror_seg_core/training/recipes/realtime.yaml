@@ -37,7 +37,6 @@ augmentation:
 loss: {stages: [0.5, 0.5, 1.0], dice: 0.7, image_dice: 0.7, monocular: 0.5}
 optimiser: {kind: muon, rate: 5.0e-3, weight_decay: 0.2, warmup_steps: 50, clip_norm: 5}
 cache_tokens: int8
-precision: bf16
 batch: 32
 steps: 2500
 save_every: 250
