@@ -24,7 +24,7 @@ def _merged(under: Tree, over: Tree) -> Tree:
 def nav2_parameters(shipped: Path, with_node: bool, speed: float) -> Tree:
     """Without the node, the same layers read the raw sensors, and there is no mirror layer.
 
-    Nav2's loops run on the wall clock, so their rates are scaled by the simulation's `speed`.
+    Nav2's loops and bonds run on the wall clock, so they are scaled by the simulation's `speed`.
     """
     own = yaml.safe_load(Path(__file__).with_name("robot.yaml").read_text())
     text = shipped.read_text()
@@ -35,6 +35,7 @@ def nav2_parameters(shipped: Path, with_node: bool, speed: float) -> Tree:
     monitor = tree["collision_monitor"]["ros__parameters"]
     monitor["observation_sources"] = ["scan", *(monitor["observation_sources"] * with_node)]
     tree["controller_server"]["ros__parameters"]["controller_frequency"] *= speed
+    tree["lifecycle_manager"]["ros__parameters"]["bond_timeout"] /= speed
     for name in ("local_costmap", "global_costmap"):
         costmap = tree[name][name]["ros__parameters"]
         costmap["update_frequency"] *= speed

@@ -47,6 +47,11 @@ global_costmap:
       publish_frequency: 100.0
       always_send_full_costmap: true
 
+lifecycle_manager:
+  ros__parameters:
+    autostart: true
+    bond_timeout: 4.0
+
 collision_monitor:
   ros__parameters:
     base_frame_id: base_link

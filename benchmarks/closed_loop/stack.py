@@ -47,7 +47,7 @@ class Stack:
             self._start(name, [_program(package, name)], "--params-file", str(file), *remapping)
         managed = f"node_names:=[{','.join(self._processes)}]"
         manager = [_program("nav2_lifecycle_manager", "lifecycle_manager")]
-        self._start("lifecycle_manager", manager, "-p", managed, "-p", "autostart:=true")
+        self._start("lifecycle_manager", manager, "--params-file", str(file), "-p", managed)
 
     def _start(self, name: str, command: list[str], *arguments: str) -> None:
         with (self._folder / f"{name}.log").open("a") as log:
