@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import argparse
 import json
+import zlib
 from contextlib import closing
 from dataclasses import asdict
 from importlib.util import find_spec
@@ -14,6 +15,7 @@ from pathlib import Path
 
 from closed_loop.table import read_runs, table
 
+from mirror_seg_core.models.card import find_checkpoint
 from mirror_seg_ros.dds import config_folder, use_shipped_profile
 from mirror_seg_ros.loopback import stay_on_loopback
 from mirror_seg_ros.running import run_with_ros
@@ -60,7 +62,9 @@ def run_all(given: argparse.Namespace) -> None:
     if set(given.kinds or ()) - TRIALS.keys():
         raise SystemExit(f"Choose --kinds from {', '.join(TRIALS)}.")
     settings = Settings(given.seed, given.speed, given.model, given.config, given.furniture)
-    claim(given.out, asdict(settings))
+    files = given.config, find_checkpoint(given.model)
+    checksums = [zlib.crc32(file.read_bytes()) for file in files]
+    claim(given.out, asdict(settings) | {"checksums": checksums})
     with closing(Runner(settings, given.out)) as runner:
         for kind in given.kinds or TRIALS:
             runner.complete(kind, given.runs)
