@@ -10,10 +10,12 @@ from pathlib import Path
 import numpy as np
 from safetensors import SafetensorError, safe_open
 
-from mirror_seg_core.errors import MirrorSegError
+from mirror_seg_core.errors import MirrorSegError, summary
 from mirror_seg_core.models.card import Backbone
 
 FILES = ("config.json", "model.safetensors")
+_LONGEST_WAIT_S = 86_400
+"""Some proxies' set-ups ask for years, which overflows the timer of the hub's HTTP client."""
 
 
 def locate(name: str) -> Path:
@@ -28,8 +30,9 @@ def locate(name: str) -> Path:
         return folder
 
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+    from huggingface_hub import constants, hf_hub_download, try_to_load_from_cache
 
+    constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, _LONGEST_WAIT_S)
     try:
         paths = [
             cached
@@ -39,8 +42,9 @@ def locate(name: str) -> Path:
         ]
     except Exception as error:  # The client's errors share no base class across its releases.
         raise MirrorSegError(
-            f"The backbone {name} is not on this machine and could not be downloaded; "
-            "run `mirror-seg prepare` once with a network, or give a folder as the backbone."
+            f"The backbone {name} is not on this machine and could not be downloaded "
+            f"({summary(error, 120)}); run `mirror-seg prepare` once with a network, or give a "
+            "folder as the backbone."
         ) from error
     return Path(paths[0]).parent
 
