@@ -1,5 +1,6 @@
 """Downloading a backbone, from a hub on loopback."""
 
+import hashlib
 import os
 import subprocess
 import sys
@@ -16,7 +17,7 @@ class Hub(BaseHTTPRequestHandler):
     def do_HEAD(self):
         self.name = Path(self.path).name
         self.send_response(200)
-        self.send_header("ETag", f'"{self.name}"')
+        self.send_header("ETag", f'"{hashlib.sha256(self.name.encode()).hexdigest()}"')
         self.send_header("X-Repo-Commit", "a" * 40)
         self.send_header("Content-Length", str(len(self.name)))
         self.end_headers()
