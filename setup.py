@@ -10,7 +10,7 @@ TRAIN = ["accelerate>=1.0", "pycocotools>=2.0.8", "tensorboard>=2.14", TIMM]
 ONNX = ["onnxscript>=0.3", "torch>=2.7"]
 CHECKS = ["hypothesis", "mypy", "onnxruntime", "psutil", "pytest", "ruff", "scikit-learn", "uv"]
 BROWSER = ["selenium>=4.20"]
-SYNTH = ["mitsuba>=3.6,<3.10", "scipy>=1.8", "trimesh>=4.6"]  # Mitsuba 3.10 builds meshes differently.
+SYNTH = ["mitsuba>=3.6,<3.10", "scipy>=1.8", "trimesh>=4.6"]  # 3.10 has another mesh API.
 
 
 def files(folder: str) -> list[str]:

@@ -89,10 +89,10 @@ def test_a_checkpoint_gains_a_class_and_adapters_that_merge(tmp_path):
     merged = load_checkpoint(path)
     assert merged.adapters.merged and torch.allclose(merged(*inputs).logits, adapted, atol=1e-3)
 
+    deeper = spec.model_copy(update={"options": {"adapted_blocks": 3}})
+    assert torch.allclose(start_from(path, None, deeper).eval()(*inputs).logits, adapted, atol=1e-3)
+
 
 def test_a_recipe_may_drop_a_class_of_its_starting_model():
     model = load_recipe("finetune", ["model.classes=[background, glass]"]).model
     assert not model.default_classes and model.classes == ("background", "glass")
-
-    deeper = spec.model_copy(update={"options": {"adapted_blocks": 3}})
-    assert torch.allclose(start_from(path, None, deeper).eval()(*inputs).logits, adapted, atol=1e-3)
