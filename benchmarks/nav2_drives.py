@@ -16,6 +16,7 @@ from pathlib import Path
 from closed_loop.table import read_runs, table
 
 from mirror_seg_core.models.card import find_checkpoint
+from mirror_seg_core.synthesis import FURNITURE
 from mirror_seg_ros.dds import config_folder, use_shipped_profile
 from mirror_seg_ros.loopback import stay_on_loopback
 from mirror_seg_ros.running import run_with_ros
@@ -40,7 +41,7 @@ def parse_arguments() -> argparse.Namespace:
         default=1.0,
         help="Simulated seconds a second. Lower it if the table shows that it was not kept up.",
     )
-    parser.add_argument("--furniture", type=Path, default="/usr/share/sweethome3d/furniture")
+    parser.add_argument("--furniture", type=Path, default=FURNITURE)
     return parser.parse_args()
 
 

@@ -31,7 +31,7 @@ local_costmap:
           clearing: true
           min_obstacle_height: -100.0
           max_obstacle_height: 100.0
-          raytrace_max_range: 3.0
+          raytrace_max_range: 6.0  # The robot has often turned away by the time a false alarm goes.
       voxel_layer:
         plugin: nav2_costmap_2d::VoxelLayer
         origin_z: 0.0
@@ -109,7 +109,7 @@ global_costmap:
           clearing: true
           min_obstacle_height: -100.0
           max_obstacle_height: 100.0
-          raytrace_max_range: 6.0  # The robot has often turned away by the time a false alarm goes.
+          raytrace_max_range: 6.0
       inflation_layer:
         plugin: nav2_costmap_2d::InflationLayer
 

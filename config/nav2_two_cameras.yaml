@@ -21,7 +21,7 @@ local_costmap:
           clearing: true
           min_obstacle_height: -100.0
           max_obstacle_height: 100.0
-          raytrace_max_range: 3.0
+          raytrace_max_range: 6.0
         rear_mirrors:
           topic: /mirror_seg/rear/obstacles
           data_type: PointCloud2
@@ -38,7 +38,7 @@ local_costmap:
           clearing: true
           min_obstacle_height: -100.0
           max_obstacle_height: 100.0
-          raytrace_max_range: 3.0
+          raytrace_max_range: 6.0
       voxel_layer:
         observation_sources: scan front front_rays rear rear_rays
         front:

@@ -170,9 +170,9 @@ def test_the_nav2_configuration_can_clear_what_it_marks_and_erases_nothing_in_vi
 
 
 @pytest.mark.parametrize("name", ["nav2.yaml", "nav2_two_cameras.yaml"])
-def test_the_global_costmap_clears_as_far_as_the_node_sends_rays(name):
-    layer = [layer for layer_name, layer in layers(name) if layer_name == "mirror_layer"][-1]
-    sources = [layer[key] for key in layer["observation_sources"].split()]
+def test_both_costmaps_clear_as_far_as_the_node_sends_rays(name):
+    mirror_layers = [layer for layer_name, layer in layers(name) if layer_name == "mirror_layer"]
+    sources = [each[key] for each in mirror_layers for key in each["observation_sources"].split()]
     assert {each["raytrace_max_range"] for each in sources if each["clearing"]} == {RANGE_M}
 
 

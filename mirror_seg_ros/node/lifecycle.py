@@ -101,6 +101,7 @@ class MirrorSegNode(LifecycleNode):
             self.segmenter = loading.result()
         except Exception as error:  # rclpy would swallow it without a word.
             self.health.error(one_line(error))
+            self._retired.add(loading)  # Its error holds what had been loaded.
             self.on_cleanup(state)
             return FAILURE
         self._apply_threshold()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import gc
+import sys
 import weakref
 from contextlib import suppress
 
@@ -23,5 +24,7 @@ class RetiredModels:
             return
         gc.collect()
         self._models = [model for model in self._models if model() is not None]
+        if (torch := sys.modules.get("torch")) and torch.cuda.is_initialized():
+            torch.cuda.empty_cache()
         with suppress(AttributeError):  # Only glibc has this, and only it keeps freed pages.
             ctypes.CDLL(None).malloc_trim(0)

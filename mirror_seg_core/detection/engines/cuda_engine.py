@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import logging
 from pathlib import Path
 
@@ -85,6 +86,7 @@ class CudaEngine:
     lanes = 1
 
     def __init__(self, checkpoint: Path, device: str, backbone: str | None) -> None:
+        gc.collect()  # An earlier engine's graph, freed during a capture, would spoil it.
         self.index = torch.device(device).index or 0
         self.network = HalfNetwork(load_checkpoint(checkpoint, backbone)).cuda(self.index).eval()
         self._on_gpu = f"PyTorch float16 on {torch.cuda.get_device_name(self.index)}"
