@@ -6,7 +6,6 @@ train:
   - {path: photos/train, views: 1}
   - {path: nyu_corrected/train, views: 2, foreground_views: 10}
   - {path: nyu_video/train, views: 2}
-validation: null
 batch: 16
 steps: 600
-save_every: 200
+save_every: 600
