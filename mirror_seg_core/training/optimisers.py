@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 import timm.optim
 import torch
 from torch import nn
@@ -23,8 +25,16 @@ def build_optimiser(model: nn.Module, settings: Optimiser) -> torch.optim.Optimi
     if settings.kind == "sgd":
         return torch.optim.SGD(groups, settings.rate, momentum=0.9)
     if settings.kind == "muon":
+        if decayed[0].is_cpu:
+            _orthogonalise_in_float32()
         return timm.optim.Muon(groups, settings.rate, momentum=0.9, nesterov=True)
     return torch.optim.AdamW(groups, settings.rate, foreach=True)
+
+
+def _orthogonalise_in_float32() -> None:
+    """timm has no option for it, and its bfloat16 takes most of a step on many CPUs."""
+    muon = timm.optim.muon
+    muon.zeropower_via_newtonschulz = partial(muon.zeropower_via_newtonschulz, dtype=torch.float32)
 
 
 def learning_rate(settings: Optimiser, step: int, steps: int, steps_per_epoch: int) -> float:
