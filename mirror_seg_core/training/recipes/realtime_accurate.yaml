@@ -14,6 +14,6 @@ train:
   - {path: nyu_video/train}
 optimiser: {rate: 1.0e-3}
 batch: 12
-steps: 900
-save_every: 100
+steps: 360
+save_every: 20
 seed: 4
