@@ -40,7 +40,8 @@ lint: setup
 
 # ROS's own pytest plugins do not load in a current pytest.
 test: lint
-	PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 $(BIN)/python -m pytest $(PYTEST_ARGS)
+	PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 OMP_NUM_THREADS=1 $(BIN)/python -m pytest \
+	  -p xdist -n 2 --dist loadgroup $(PYTEST_ARGS)
 
 # Needs neither ROS nor a network: only this package's dependencies, pytest and hypothesis.
 gpu:

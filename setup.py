@@ -8,7 +8,8 @@ TIMM = "timm>=1.0.22"
 ROBOT = ["numpy<2", "setuptools<80", "transformers<5"]
 TRAIN = ["accelerate>=1.0", "pycocotools>=2.0.8", "tensorboard>=2.14", TIMM]
 ONNX = ["onnxscript>=0.3", "torch>=2.7"]
-CHECKS = ["hypothesis", "mypy", "onnxruntime", "psutil", "pytest", "ruff", "scikit-learn", "uv"]
+CHECKS = ["hypothesis", "mypy", "onnxruntime", "psutil", "ruff", "scikit-learn", "uv"]
+PYTEST = ["pytest", "pytest-xdist>=2.5"]
 BROWSER = ["selenium>=4.20"]
 SYNTH = ["mitsuba>=3.6,<3.10", "scipy>=1.8", "trimesh>=4.6"]  # 3.10 has another mesh API.
 
@@ -74,7 +75,7 @@ setup(
         "train": TRAIN,
         "synth": SYNTH,
         "onnx": ONNX,
-        "test": [*TRAIN, *SYNTH, *ONNX, *CHECKS, *BROWSER],
+        "test": [*TRAIN, *SYNTH, *ONNX, *CHECKS, *PYTEST, *BROWSER],
     },
     entry_points={
         "console_scripts": [

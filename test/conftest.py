@@ -19,6 +19,16 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(config, items):
+    """A file's tests share their fixtures in one worker, and so do all that may use DDS."""
+    if config.pluginmanager.hasplugin("xdist"):
+        for item in items:
+            name = item.path.stem
+            uses_dds = name.startswith(("test_node", "test_launch", "test_packaging"))
+            item.add_marker(pytest.mark.xdist_group("dds" if uses_dds else name))
+
+
 @pytest.fixture(scope="session", autouse=True)
 def environment(tmp_path_factory):
     """A cache of the tests' own, and DDS on loopback in a domain of its own."""
